@@ -1,0 +1,1 @@
+"""Prefect flows: the jobs, wired from tasks."""

@@ -1,0 +1,1 @@
+"""The data contract, the settings and the shape of every stored table."""

@@ -1,0 +1,1 @@
+"""The sections of oddsmith.toml, apart from the data contract."""

@@ -1,0 +1,1 @@
+"""Measures of ranking, calibration and stability."""

@@ -1,0 +1,118 @@
+"""The methods that every oddsmith model answers, written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from oddsmith.attributes import AttributeSpec
+from oddsmith.scoring.reasons import (
+    REASON_COLUMNS,
+    ReasonBaseline,
+    ReasonMethod,
+    group_by_wording,
+    rank_reasons,
+)
+from oddsmith.scoring.scale import ScoreScale, default_cutoff
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One pass over some applicants. Matrices have a column for each of `attribute_names_`."""
+
+    score: Floats
+    contributions: Floats
+    """Log-odds of bad. With `base_log_odds_` they add up to the score's log-odds."""
+    no_information: NDArray[np.bool_]
+    """Where a value was lost, blank without precedent, or a category never seen."""
+    worst_score: Floats
+    """The score with each No Information value replaced by its attribute's riskiest."""
+
+
+class CreditModel(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier whose PD always derives from its score. The second of `classes_` is bad."""
+
+    attributes: Mapping[str, AttributeSpec] | None
+
+    classes_: NDArray[Any]
+    attribute_names_: list[str]
+    """The attributes that the model uses."""
+    scale_: ScoreScale
+    base_log_odds_: float
+    bad_rate_: float
+    """The bad rate to which PDs are calibrated."""
+    reason_baseline_: ReasonBaseline
+
+    @abstractmethod
+    def points(self, X: Any) -> Floats:
+        """The total score of each row."""
+
+    @abstractmethod
+    def evaluate(self, X: Any) -> Evaluation:
+        """Scores, contributions and No Information flags together."""
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The chances of good and of bad; the second column is the PD."""
+        score = self.points(X)
+        pd_of_row = self.scale_.pd_of_score(score)
+        return np.column_stack([1 - pd_of_row, pd_of_row])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likelier class. A lending decision needs a cut-off on the PD instead."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likelier])
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Each attribute's part in the log-odds of bad, beyond `base_log_odds_`."""
+        values = self.evaluate(X).contributions
+        return pd.DataFrame(values, columns=self.attribute_names_, index=_index(X), copy=False)
+
+    def reasons(
+        self, X: Any, *, cutoff_pd: float | None = None, method: ReasonMethod = "cutoff"
+    ) -> pd.DataFrame:
+        """Up to four reasons for each row, worst first, and only those that count against it."""
+        ranked = self.reasons_of(self.evaluate(X), cutoff_pd=cutoff_pd, method=method)
+        return pd.DataFrame(ranked, index=_index(X), copy=False)
+
+    def reasons_of(
+        self,
+        evaluation: Evaluation,
+        *,
+        cutoff_pd: float | None = None,
+        method: ReasonMethod = "cutoff",
+    ) -> dict[str, pd.Categorical]:
+        """The reason columns for applicants who are already evaluated."""
+        wordings, group_of = group_by_wording(self.reason_wordings())
+        reference = self.reason_reference(cutoff_pd=cutoff_pd, method=method)
+        ranked = rank_reasons(evaluation.contributions, reference, group_of, len(wordings))
+        dtype = pd.CategoricalDtype(pd.Index(wordings, dtype="str"))
+        return {
+            name: pd.Categorical.from_codes(ranked[:, rank], dtype=dtype, validate=False)
+            for rank, name in enumerate(REASON_COLUMNS)
+        }
+
+    def reason_reference(
+        self, *, cutoff_pd: float | None = None, method: ReasonMethod = "cutoff"
+    ) -> Floats:
+        """The contributions that an applicant's are set against."""
+        cutoff = default_cutoff(self.bad_rate_) if cutoff_pd is None else cutoff_pd
+        return self.reason_baseline_.reference(cutoff, method)
+
+    def reason_wordings(self) -> list[str]:
+        """Each attribute's reason: the contract's wording, or else its name."""
+        specs = self.attributes or {}
+        return [
+            (specs[name].reason if name in specs else None) or name
+            for name in self.attribute_names_
+        ]
+
+
+def _index(X: Any) -> "pd.Index[Any] | None":
+    return X.index if isinstance(X, pd.DataFrame) else None

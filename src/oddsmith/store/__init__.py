@@ -1,0 +1,1 @@
+"""A project folder: its paths, model versions, registry and ledger."""

@@ -1,0 +1,1 @@
+"""Prefect tasks: each reads Parquet, calls the library and returns a small reference."""

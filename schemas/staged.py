@@ -1,0 +1,25 @@
+"""The Arrow schema of a file once it has been read against the contract."""
+
+import pyarrow as pa
+
+ROW = "_row"
+"""The row's number as the user sees it in the file. It rises strictly, so it names the row."""
+UNREADABLE = "_unreadable"
+"""Null, or a JSON object of the cells that would not cast: column name to original text."""
+BOOKED = "_booked"
+"""From a `booked` column or a not-booked target value; null where the file does not say."""
+KNOWN_ON = "_known_on"
+"""From a `known_on` column; null where the file does not say."""
+REASONS = "_reasons"
+"""In a quarantine file: why the row failed, in words that quote none of its values."""
+
+ARROW_TYPES = {
+    "number": pa.float64(),
+    "category": pa.dictionary(pa.int32(), pa.string()),
+    "date": pa.timestamp("ms"),
+    "text": pa.string(),
+}
+TARGET_TYPE = pa.int8()
+"""1 is bad, 0 is good, and null is unknown."""
+ROWS_PER_GROUP = 200_000
+"""The most rows in a row group, which is the unit of streaming."""

@@ -1,0 +1,112 @@
+"""Whether PDs match the bad rate: the level shift, Jeffreys' test and the Brier score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from oddsmith.errors import InputError
+
+Floats = NDArray[np.float64]
+
+_SMALLEST_PD = 1e-12
+
+
+@dataclass(frozen=True)
+class LevelEstimate:
+    observed: float
+    """The bad rate."""
+    predicted: float
+    """The mean PD."""
+    standard_error: float
+    """Of the bad rate, given the PDs."""
+
+    @property
+    def z(self) -> float:
+        """Positive where the PDs are too low."""
+        return (self.observed - self.predicted) / self.standard_error
+
+    @property
+    def odds_ratio(self) -> float:
+        """The observed odds of bad over the predicted odds."""
+        return float(np.exp(special.logit(self.observed) - special.logit(self.predicted)))
+
+
+def estimate_level(
+    bad: ArrayLike,
+    pd: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> LevelEstimate:
+    """The bad rate beside the mean PD. `groups` marks rows of one borrower."""
+    outcome, chance, weight = _checked(bad, pd, sample_weight)
+    observed, predicted = float(weight @ outcome), float(weight @ chance)
+    # The spread that the PDs promise is too small just when they are too low, and the spread seen
+    # is too small when bads are few, so the larger stands.
+    promised = float(np.sqrt(weight**2 @ (chance * (1 - chance))))
+    seen = standard_error_of_mean(outcome - chance, sample_weight=weight, groups=groups)
+    return LevelEstimate(observed, predicted, max(promised, seen))
+
+
+def level_shift(bad: ArrayLike, pd: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """What to add to every log-odds of bad so that the mean PD equals the bad rate."""
+    from scipy import optimize
+
+    outcome, chance, weight = _checked(bad, pd, sample_weight)
+    if not (weight @ outcome > 0 and weight @ (1 - outcome) > 0):
+        raise InputError("Calibration needs at least one good loan and one bad loan.")
+    rate, log_odds = weight @ outcome, special.logit(chance)
+    return float(
+        optimize.brentq(lambda shift: weight @ special.expit(log_odds + shift) - rate, -80, 80)
+    )
+
+
+def jeffreys_p(loans: ArrayLike, bads: ArrayLike, pd: ArrayLike) -> Floats:
+    """Near 0 where `pd` is too low for so many bads, and near 1 where it is too high."""
+    count, bad = np.asarray(loans, dtype=float), np.asarray(bads, dtype=float)
+    return np.asarray(special.betainc(bad + 0.5, count - bad + 0.5, pd), dtype=float)
+
+
+def jeffreys_interval(loans: ArrayLike, bads: ArrayLike) -> tuple[Floats, Floats]:
+    """The 95% interval of a rate."""
+    count, bad = np.asarray(loans, dtype=float), np.asarray(bads, dtype=float)
+    low, high = (special.betaincinv(bad + 0.5, count - bad + 0.5, p) for p in (0.025, 0.975))
+    return np.where(bad > 0, low, 0.0), np.where(bad < count, high, 1.0)
+
+
+def brier_score(bad: ArrayLike, pd: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    outcome, chance, weight = _checked(bad, pd, sample_weight)
+    return float(weight @ (outcome - chance) ** 2)
+
+
+def standard_error_of_mean(
+    values: ArrayLike, *, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+) -> float:
+    """With `groups`, borrowers and not rows are the independent units."""
+    numbers = np.asarray(values, dtype=float)
+    weight = np.ones(len(numbers)) if sample_weight is None else np.asarray(sample_weight, float)
+    weight = weight / weight.sum()
+    parts = weight * (numbers - weight @ numbers)
+    if groups is not None:
+        parts = np.bincount(pd.factorize(np.asarray(groups))[0], parts).astype(float, copy=False)
+    if len(parts) < 2:
+        return float("inf")
+    return float(np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)))
+
+
+def _checked(
+    bad: ArrayLike, pd: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Floats, Floats, Floats]:
+    """The outcomes, the PDs, and weights that sum to one."""
+    outcome, chance = np.asarray(bad, dtype=float), np.asarray(pd, dtype=float)
+    if outcome.ndim != 1 or not ((outcome == 0) | (outcome == 1)).all():
+        raise InputError("Outcomes must be a column of 1 (bad) and 0 (good), with no blanks.")
+    if chance.shape != outcome.shape or not ((chance >= 0) & (chance <= 1)).all():
+        raise InputError(f"Each of the {len(outcome):,} outcomes needs one PD between 0 and 1.")
+    weight = np.ones(len(outcome)) if sample_weight is None else np.asarray(sample_weight, float)
+    if weight.shape != outcome.shape or not ((weight >= 0).all() and weight.sum() > 0):
+        raise InputError("Calibration needs at least one loan, and no negative or blank weight.")
+    return outcome, chance.clip(_SMALLEST_PD, 1 - _SMALLEST_PD), weight / weight.sum()

@@ -1,0 +1,1 @@
+"""The boosted model: trained by LightGBM, scored and explained by compiled kernels."""

@@ -1,0 +1,85 @@
+"""Map an attribute's values to levels, and its levels to the codes that the trees split on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from oddsmith.attributes import AttributeSpec, Kind
+from oddsmith.boosting.kernels import Codes, Floats, find_levels
+from oddsmith.columns import Categories, as_categories, as_numbers
+
+LEVELS = 256
+NO_ANSWER, NO_INFORMATION = 254, 255
+
+
+@dataclass(frozen=True)
+class Coder:
+    """Ordinary levels come first: a number's intervals, or categories from safe to risky."""
+
+    name: str
+    kind: Kind
+    ordinary_levels: int
+    blank_level: int
+    codes: Codes
+    """A row for each of the attribute's features, a column for each level.
+
+    The first feature is the scale, on which a blank or a special code is blank. A second one
+    tells those apart, where there are several.
+    """
+    cuts: tuple[float, ...] = ()
+    """A value equal to a cut falls in the level above it."""
+    specials: tuple[float, ...] = ()
+    keys: tuple[str, ...] = ()
+    named_levels: tuple[int, ...] = ()
+    """The level of each of `specials`, or of each of `keys`."""
+
+    def levels(self, column: "pd.Series[Any]", spec: AttributeSpec) -> Codes:
+        if self.kind == "number":
+            return self.levels_of_numbers(as_numbers(column, spec))
+        return self.levels_of_categories(as_categories(column))
+
+    def levels_of_numbers(self, values: Floats) -> Codes:
+        # One array type for the kernel, whatever pandas hands over: each would be compiled anew.
+        view = np.ascontiguousarray(values).view()
+        view.flags.writeable = False
+        return find_levels(view, *self._search_tables, self.blank_level)
+
+    def levels_of_categories(self, categories: Categories) -> Codes:
+        known = [self._level_of_key.get(key, NO_INFORMATION) for key in categories.keys]
+        return np.array([*known, self.blank_level], dtype=np.uint8)[categories.codes]
+
+    def with_substitutes(self, *, riskiest: int, neutral: int) -> Self:
+        codes = self.codes.copy()
+        codes[:, [NO_ANSWER, NO_INFORMATION]] = self.codes[:, [riskiest, neutral]]
+        return replace(self, codes=codes)
+
+    @cached_property
+    def _search_tables(self) -> tuple[Floats, Floats, Codes]:
+        cuts = np.full(LEVELS, np.nan)
+        cuts[: len(self.cuts)] = self.cuts
+        return cuts, np.array(self.specials, dtype=float), np.array(self.named_levels, np.uint8)
+
+    @cached_property
+    def _level_of_key(self) -> dict[str, int]:
+        return dict(zip(self.keys, self.named_levels, strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "ordinary_levels": self.ordinary_levels,
+            "blank_level": self.blank_level,
+            "codes": [row.tobytes().hex() for row in self.codes],
+            **{name: list(getattr(self, name)) for name in _SEQUENCES},
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        codes = np.array([list(bytes.fromhex(row)) for row in stored["codes"]], dtype=np.uint8)
+        return cls(**stored | {"codes": codes} | {name: tuple(stored[name]) for name in _SEQUENCES})
+
+
+_SEQUENCES = ("cuts", "specials", "keys", "named_levels")

@@ -1,0 +1,125 @@
+"""Trees as flat arrays, read from and written to LightGBM's text format."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.errors import StoreError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+BLANK_CODE = 255
+"""Features are whole numbers below this. LightGBM is given NaN in its place."""
+
+# Bits of LightGBM's `decision_type`.
+DEFAULT_LEFT, HAS_BLANKS = 2, 8
+
+_FLOAT_FIELDS = ("split_gain", "threshold", "leaf_value")
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The fields of LightGBM's trees, laid end to end. Its sum is the log-odds of bad.
+
+    A child is a later split of the same tree, or `~leaf`. Every tree has a split: constant trees
+    are gathered in `intercept`.
+    """
+
+    intercept: float
+    num_leaves: Integers
+    split_feature: Integers
+    split_gain: Floats
+    threshold: Floats
+    decision_type: Integers
+    left_child: Integers
+    right_child: Integers
+    internal_count: Integers
+    leaf_value: Floats
+    leaf_count: Integers
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        if "\nend of trees" not in text:
+            raise StoreError("The booster's trees are cut short. Restore them from a backup.")
+        lines: dict[str, list[str]] = {name: [] for name in _ARRAYS}
+        intercept = 0.0
+        for block in re.split(r"\nTree=\d+\n", text.partition("\nend of trees")[0])[1:]:
+            tree = dict(line.split("=", 1) for line in block.splitlines() if line)
+            if tree["num_leaves"] == "1":
+                intercept += float(tree["leaf_value"])
+                continue
+            for name, values in lines.items():
+                values.append(tree[name])
+        arrays: dict[str, Any] = {
+            name: np.fromstring(" ".join(values), float if name in _FLOAT_FIELDS else int, sep=" ")
+            for name, values in lines.items()
+        }
+        return cls(intercept, **arrays)
+
+    @classmethod
+    def sum_of(cls, forests: Sequence["Forest"]) -> Self:
+        arrays = {name: np.concatenate([getattr(f, name) for f in forests]) for name in _ARRAYS}
+        return cls(sum(forest.intercept for forest in forests), **arrays)
+
+    def scaled(self, share: float) -> Self:
+        """This forest as one part of an average."""
+        return replace(
+            self,
+            intercept=self.intercept * share,
+            leaf_value=self.leaf_value * share,
+            split_gain=self.split_gain * share,
+        )
+
+    @property
+    def first_split(self) -> Integers:
+        """Where each tree's splits start, and where the last tree's end."""
+        return np.concatenate([[0], np.cumsum(self.num_leaves - 1)])
+
+    @property
+    def first_leaf(self) -> Integers:
+        return np.concatenate([[0], np.cumsum(self.num_leaves)])
+
+    def to_text(self, features: int) -> str:
+        """A model that `lightgbm.Booster(model_str=...)` loads."""
+        header = (
+            "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0\n"
+            f"max_feature_idx={features - 1}\nobjective=binary sigmoid:1\n"
+            f"feature_names={' '.join(f'Column_{i}' for i in range(features))}\n"
+            f"feature_infos={' '.join([f'[0:{BLANK_CODE - 1}]'] * features)}\n"
+        )
+        constant = dict.fromkeys(_ARRAYS, "") | {
+            "num_leaves": "1",
+            "leaf_value": repr(float(self.intercept)),
+            "leaf_count": "1",
+        }
+        words = {name: list(map(repr, getattr(self, name).tolist())) for name in _ARRAYS}
+        starts = dict.fromkeys(_ARRAYS, self.first_split.tolist())
+        starts |= dict.fromkeys(("leaf_value", "leaf_count"), self.first_leaf.tolist())
+        starts["num_leaves"] = list(range(len(self.num_leaves) + 1))
+        trees = [constant] + [
+            {name: " ".join(words[name][at[tree] : at[tree + 1]]) for name, at in starts.items()}
+            for tree in range(len(self.num_leaves))
+        ]
+        blocks = [
+            f"Tree={number}\nnum_cat=0\n"
+            + "".join(f"{name}={values}\n" for name, values in tree.items())
+            + "is_linear=0\nshrinkage=1\n\n\n"
+            for number, tree in enumerate(trees)
+        ]
+        sizes = " ".join(str(len(block)) for block in blocks)
+        return f"{header}tree_sizes={sizes}\n\n{''.join(blocks)}end of trees\n"
+
+
+_ARRAYS = tuple(field.name for field in fields(Forest))[1:]
+
+
+def as_lightgbm_input(codes: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Codes, which have a row for each feature, as the matrix that LightGBM reads."""
+    values = codes.T.astype(np.float32, order="C")
+    values[values == BLANK_CODE] = np.nan
+    return values

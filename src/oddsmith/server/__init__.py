@@ -1,0 +1,1 @@
+"""Everything between oddsmith and a Prefect server."""

@@ -1,0 +1,83 @@
+"""The server's own process. It runs in Prefect's home folder, until its standard input closes."""
+
+import gc
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable
+
+from oddsmith.server.address import LOOPBACK, Address
+from oddsmith.server.launch import DATABASE
+
+_ALWAYS = {
+    # Relative, because a URL cannot hold every character that a folder's name can.
+    "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{DATABASE}",
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+}
+
+_TEMPORARY = {
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    # Written one by one, task runs are still queued when the server stops, and are lost.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "1000",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "1000",
+}
+
+_LASTING = {
+    "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",
+}
+
+
+class _Lifeline(threading.Thread):
+    """Waits for the parent to finish or die. Until the server runs, there is nothing to save."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.stop: Callable[[], None] = lambda: os._exit(0)
+
+    def run(self) -> None:
+        os.read(sys.stdin.fileno(), 1)
+        self.stop()
+
+
+def main(port: int, ui: bool) -> None:
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        print(os.strerror(error.errno or 0))
+        return
+    port = listener.getsockname()[1]
+    print(port, flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    lifeline = _Lifeline()
+    lifeline.start()
+
+    os.environ.update(_ALWAYS | (_LASTING if ui else _TEMPORARY))
+    os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = Address(port, "").url
+    # Start-up makes a million lasting objects and little garbage.
+    gc.disable()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    from oddsmith.server.database import prepare_database
+
+    prepare_database()
+    app = create_app(ephemeral=not ui)
+    gc.freeze()
+    gc.enable()
+
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=5)
+    )
+    lifeline.stop = lambda: setattr(server, "should_exit", True)
+    server.run(sockets=[listener])
+    # Everything is saved, and the command would wait for the interpreter to free its objects.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), ui=sys.argv[2] == "ui")

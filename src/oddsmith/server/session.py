@@ -1,0 +1,115 @@
+"""Run flows in this process, on whichever Prefect server the project should use."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from oddsmith.errors import InputError
+from oddsmith.server import environment
+from oddsmith.server.address import find_served, new_password
+from oddsmith.server.launch import launched
+from oddsmith.store.project import Project
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_DRAIN_SECONDS = 30
+
+
+class Session:
+    def __init__(self, wait_for_server: Callable[[], None]) -> None:
+        self._wait_for_server = wait_for_server
+        self._ready = False
+
+    def run(self, flow: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Return the flow's result, or raise its exception."""
+        if not self._ready:
+            from prefect.logging.configuration import setup_logging
+
+            # Prefect may have been imported before the session asked for quiet.
+            setup_logging()
+            self._wait_for_server()
+            self._ready = True
+        return flow(*args, **kwargs)
+
+
+@contextmanager
+def open_session(project: Project) -> Iterator[Session]:
+    """Use the server that PREFECT_API_URL names, else the running `serve`, else a temporary one.
+
+    Import flows inside the block: a temporary server starts meanwhile.
+    """
+    variables = environment.PRIVATE | environment.QUIET
+    with ExitStack() as stack:
+        stack.enter_context(exiting_on_sigterm())
+        wait = _check_named_server
+        if not os.environ.get("PREFECT_API_URL"):
+            home = stack.enter_context(_usable_home(project))
+            if (address := find_served(home)) is None:
+                server = stack.enter_context(launched(home, new_password()))
+                address, wait = server.address, server.wait_until_ready
+            variables |= environment.at_home(home) | address.client_environment()
+        stack.enter_context(environment.applied(variables))
+        stack.callback(send_last_records)
+        yield Session(wait)
+
+
+def send_last_records() -> None:
+    """Prefect's senders hold on to one server, so they must not outlast the session."""
+    if "prefect.events.worker" in sys.modules:
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
+        EventsWorker.drain_all(timeout=_DRAIN_SECONDS)
+        APILogWorker.drain_all(timeout=_DRAIN_SECONDS)
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Unwind as for Ctrl-C, so that the server has stopped by the time this process has."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _usable_home(project: Project) -> Iterator[Path]:
+    """In a store shared with a group, Prefect's folder stays closed to all but its owner."""
+    project.prepare()
+    project.prefect_home.mkdir(mode=0o700, exist_ok=True)
+    if os.access(project.prefect_home, os.W_OK):
+        yield project.prefect_home
+    else:
+        with tempfile.TemporaryDirectory(prefix="oddsmith-") as folder:
+            yield Path(folder)
+
+
+def _check_named_server() -> None:
+    import httpx
+    from prefect.client.orchestration import get_client
+
+    url = httpx.URL(os.environ["PREFECT_API_URL"]).copy_with(userinfo=b"")
+    remedy = "Correct PREFECT_API_URL, or unset it to run without a server of your own."
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except httpx.HTTPStatusError as error:
+        if error.response.status_code in (401, 403):
+            remedy = "Set PREFECT_API_AUTH_STRING (or PREFECT_API_KEY) to its password."
+        raise InputError(
+            f"The Prefect server at {url} answered {error.response.status_code}"
+            f" {error.response.reason_phrase}. {remedy}"
+        ) from None
+    except httpx.TransportError as error:
+        raise InputError(f"No Prefect server answers at {url}: {error}. {remedy}") from None

@@ -87,6 +87,15 @@ def as_numbers(column: "pd.Series[Any]", spec: AttributeSpec) -> NDArray[np.floa
     return numbers[codes]
 
 
+def distinct_values(column: "pd.Series[Any]") -> tuple[NDArray[np.integer[Any]], list[Any]]:
+    """Each row's place (or `BLANK`) in a list of values, some of which may have no row."""
+    values = column.array
+    if isinstance(values, pd.Categorical) and len(values.categories) <= len(values):
+        return values.codes, values.categories.tolist()
+    codes, distinct = values.factorize()
+    return codes, distinct.tolist()
+
+
 def as_categories(column: "pd.Series[Any]") -> Categories:
     """The column as codes into its keys, which are sorted so that row order changes nothing."""
     codes, distinct = pd.factorize(column)

@@ -1,0 +1,137 @@
+"""Goods and bads by level, and the weight of evidence that they carry."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from oddsmith.binning.levels import Codes
+from oddsmith.errors import InputError
+from oddsmith.parallel import kernel
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The outcomes of the training rows, with weights that count as evidence.
+
+    Each class's weights are scaled to add up to its effective number of rows (Kish), so that
+    neither large weights nor class balancing can pass for more loans than there are.
+    """
+
+    bad: NDArray[np.bool_]
+    weight: Floats
+    goods: float
+    bads: float
+    bad_rate: float
+    """Under the weights as they were given."""
+
+    @classmethod
+    def weigh(cls, bad: NDArray[np.bool_], weight: Floats) -> Self:
+        weight = weight / weight.max()
+        totals, squares = np.bincount(bad, weight, 2), np.bincount(bad, weight * weight, 2)
+        if not squares.all():
+            raise InputError("Only one class has any weight. Both good and bad loans are needed.")
+        goods, bads = (totals**2 / squares).tolist()
+        scale = totals / squares
+        weight *= np.where(bad, scale[1], scale[0])
+        return cls(bad, weight, goods, bads, float(totals[1] / totals.sum()))
+
+    @property
+    def few_rows(self) -> int:
+        """Fewer rows than this are too few to learn a level from."""
+        return min(20, max(1, len(self.bad) // 20))
+
+    @property
+    def given_odds_factor(self) -> float:
+        """Turns odds of bad in evidence into odds under the weights as they were given."""
+        return self.bad_rate / (1 - self.bad_rate) * self.goods / self.bads
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Rows, bad rows, and the weight of goods and of bads: one entry of each for a level."""
+
+    sums: Floats
+
+    @classmethod
+    def of(cls, codes: Codes, levels: int, outcomes: Outcomes) -> Self:
+        sums = np.zeros((levels, 4))
+        _add_rows(codes, outcomes.bad.view(np.uint8), outcomes.weight, sums)
+        good_rows, bad_rows, goods, bads = sums.T
+        return cls(np.array([good_rows + bad_rows, bad_rows, goods, bads]))
+
+    def __getitem__(self, levels: Any) -> "Tally":
+        return Tally(self.sums[:, levels])
+
+    @property
+    def rows(self) -> Floats:
+        return np.asarray(self.sums[0])
+
+    @property
+    def bad_rows(self) -> Floats:
+        return np.asarray(self.sums[1])
+
+    @property
+    def goods(self) -> Floats:
+        return np.asarray(self.sums[2])
+
+    @property
+    def bads(self) -> Floats:
+        return np.asarray(self.sums[3])
+
+    @property
+    def weight(self) -> Floats:
+        return self.goods + self.bads
+
+    def merged(self, level_of: NDArray[np.integer[Any]], levels: int = 0) -> "Tally":
+        return Tally(np.array([np.bincount(level_of, sums, levels) for sums in self.sums]))
+
+    def spans(self) -> "Tally":
+        """Entry [i, j] covers levels i up to j, excluded; it is empty unless i < j."""
+        return Tally(span_sums(self.sums))
+
+    def shares(self, outcomes: Outcomes) -> tuple[Floats, Floats]:
+        """Each level's share of all goods and of all bads.
+
+        The class that a pure level lacks is given 1 / (2 + 1 / E) of a loan, E being the number
+        expected there: at most half a loan, and never so much that the evidence changes sign.
+        """
+        goods, bads = self.goods / outcomes.goods, self.bads / outcomes.bads
+        return (
+            np.where(goods > 0, goods, bads / (1 + 2 * bads * outcomes.goods)),
+            np.where(bads > 0, bads, goods / (1 + 2 * goods * outcomes.bads)),
+        )
+
+    def woe(self, outcomes: Outcomes) -> Floats:
+        """Weight of Evidence: above zero where a level is safer than the whole; 0 if empty."""
+        goods, bads = self.shares(outcomes)
+        return np.asarray(np.log(np.divide(goods, bads, out=np.ones_like(bads), where=bads > 0)))
+
+    def iv(self, outcomes: Outcomes) -> Floats:
+        goods, bads = self.shares(outcomes)
+        return (goods - bads) * self.woe(outcomes)
+
+    def deviance(self, bad_rate: float) -> Floats:
+        """Each level's likelihood-ratio chi-squared against one common bad rate."""
+        of_bads = special.rel_entr(self.bads, self.weight * bad_rate)
+        return np.asarray(
+            2 * (of_bads + special.rel_entr(self.goods, self.weight * (1 - bad_rate)))
+        )
+
+
+def span_sums(values: Floats) -> Floats:
+    """Along the last axis: entry [i, j] is the sum of values[i:j]."""
+    running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, axis=-1, out=running[..., 1:])
+    return np.triu(running[..., None, :] - running[..., :, None])
+
+
+@kernel
+def _add_rows(codes: Codes, bad: NDArray[np.uint8], weight: Floats, sums: Floats) -> None:
+    for row in range(len(codes)):
+        sums[codes[row], bad[row]] += 1.0
+        sums[codes[row], 2 + bad[row]] += weight[row]

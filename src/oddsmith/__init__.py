@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from oddsmith.metrics.auc import delong_test
     from oddsmith.reading.table import read_table
     from oddsmith.scorecard.card import Scorecard
-    from oddsmith.store.loading import load_version
+    from oddsmith.store.versions import load_version
 
 __all__ = [
     "AttributeBinner",
@@ -29,7 +29,7 @@ _HOMES = {
     "BoostedClassifier": "boosting.classifier",
     "Scorecard": "scorecard.card",
     "delong_test": "metrics.auc",
-    "load_version": "store.loading",
+    "load_version": "store.versions",
     "read_table": "reading.table",
 }
 

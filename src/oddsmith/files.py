@@ -34,6 +34,7 @@ def move_into_place(draft: Path, target: Path) -> None:
         if path.is_file():
             with path.open("rb+") as written:
                 os.fsync(written.fileno())
+    target.parent.mkdir(parents=True, exist_ok=True)
     draft.replace(target)
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 STORE_FORMAT = 1
 
 InboxKind = Literal["applications", "outcomes"]
+FileKind = Literal["history", InboxKind]
+"""The history is the file given to `init`."""
 
 
 @dataclass(frozen=True)
@@ -119,8 +121,8 @@ class Project:
     def registry_log(self) -> Path:
         return self.store / "registry.jsonl"
 
-    def received(self, kind: InboxKind) -> Path:
-        """Inbox files as they were read and validated."""
+    def received(self, kind: FileKind) -> Path:
+        """Files as they were read and validated."""
         return self.store / "received" / kind
 
     def quarantine(self, name: str) -> Path:

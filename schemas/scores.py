@@ -1,0 +1,72 @@
+"""The Arrow schemas of scores, and the record of each batch in the ledger."""
+
+import datetime as dt
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from oddsmith.decisions.policy import Policy
+from oddsmith.schemas.validation import ValidationSummary
+from oddsmith.scoring.reasons import REASON_COLUMNS
+
+POSITION = "position"
+"""The row's place among its file's data rows, counted from 1."""
+MODEL_VERSION = "model_version"
+
+WORDS = pa.dictionary(pa.int32(), pa.string())
+"""Text with few distinct values. It is plain text to whoever reads the file."""
+
+DECISION_FIELDS = [
+    pa.field("score", pa.float64()),
+    pa.field("pd", pa.float64()),
+    *(pa.field(name, WORDS) for name in ("grade", "decision", *REASON_COLUMNS, "flags")),
+]
+"""All null but `flags` for a quarantined row."""
+
+PROVENANCE_FIELDS = [
+    pa.field("rescore", pa.bool_()),
+    pa.field("source", WORDS),
+    pa.field("scored_at", pa.timestamp("ms", tz="UTC")),
+]
+"""What the ledger adds. `model_version` and `batch` are in its folders' names."""
+
+RESERVED_NAMES = {
+    POSITION,
+    MODEL_VERSION,
+    "batch",
+    *(field.name for field in (*DECISION_FIELDS, *PROVENANCE_FIELDS)),
+}
+
+
+class Move(BaseModel):
+    before: str
+    after: str
+    rows: int
+
+
+class ScoreSummary(BaseModel):
+    validation: ValidationSummary
+    decisions: dict[str, int]
+    flagged: int
+    """Scored rows with a No Information value."""
+    rescores: int = 0
+    grade_migration: list[Move] = []
+    """Against the previous score of the same id; it includes those that did not move."""
+    changed_decisions: list[Move] = []
+
+
+class BatchRecord(BaseModel):
+    """One inbox file as one version scored it."""
+
+    format: int
+    sequence: int
+    """The order in which batches entered the ledger."""
+    batch: str
+    """The name of the received file that holds the inputs."""
+    source: str
+    model_version: int
+    id_column: str | None
+    date_column: str | None
+    scored_at: dt.datetime
+    policy: Policy
+    summary: ScoreSummary

@@ -1,0 +1,113 @@
+"""A model version's manifest: what it was made from, how, and how good it is."""
+
+import datetime as dt
+from typing import Any
+
+from pydantic import BaseModel
+
+from oddsmith.schemas.loans import ModelKind
+from oddsmith.schemas.validation import ValidationSummary
+
+
+class Source(BaseModel):
+    sha256: str
+    validation: ValidationSummary
+
+
+class LoanCounts(BaseModel):
+    """`rows_in` is the sum of the next five."""
+
+    rows_in: int
+    quarantined: int
+    superseded: int
+    """Replaced by a later file's row with the same key."""
+    not_mature: int
+    no_outcome: int
+    mature: int
+    bads: int
+    """Among the mature."""
+    cohorts_left_out: int
+
+
+class Part(BaseModel):
+    rows: int
+    bads: int
+    first_date: dt.date | None = None
+    last_date: dt.date | None = None
+
+
+class SplitSummary(BaseModel):
+    method: str
+    development: Part
+    holdout: Part
+    holdout_from: dt.datetime | None
+    set_aside: int
+    """Loans outside the retraining window, or whose id is on the other side."""
+
+
+class Performance(BaseModel):
+    auc: float
+    auc_interval: tuple[float, float]
+    gini: float
+    gini_interval: tuple[float, float]
+    ks: float
+    mean_pd: float
+    bad_rate: float
+
+
+class Choice(BaseModel):
+    served: ModelKind
+    why: str
+
+
+class Gate(BaseModel):
+    """The verdict on a challenger."""
+
+    against: int
+    """The champion at the time."""
+    passed: bool
+    needs_review: bool
+    """It passed, but a person must look before it serves."""
+    recalibration_helps: bool
+    findings: list[str]
+    figures: dict[str, Any]
+
+
+class Lineage(BaseModel):
+    as_of: dt.date
+    outcomes_known_by: dt.date | None
+    """The day on which the last outcome used became known."""
+    data_hash: str
+    fingerprint: str
+    """Of the data and of the settings that shape a model."""
+    sources: list[Source]
+    counts: LoanCounts
+    notices: list[str]
+
+
+class Manifest(BaseModel):
+    format: int
+    version: int
+    created_at: dt.datetime
+    lineage: Lineage
+    seed: int
+    settings: dict[str, Any]
+    """All of oddsmith.toml, with its defaults filled in."""
+    libraries: dict[str, str]
+    split: SplitSummary
+    attributes: list[str]
+    """Those offered to the models; a file to score must have them."""
+    held_out: dict[str, str]
+    """Attributes kept from both models, each with its reason."""
+    choice: Choice
+    holdout: dict[ModelKind, Performance]
+    delong_p_value: float
+    """For the difference between the two holdout AUCs."""
+    too_good: bool
+    default_cutoff_pd: float
+    """Derived by the first champion, and inherited since."""
+    recalibrates: int | None = None
+    """The version whose models these are, with only the level of PD moved."""
+    gate: Gate | None = None
+    files: dict[str, str] = {}
+    """The SHA-256 of each of the version's other files."""

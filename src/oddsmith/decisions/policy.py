@@ -1,0 +1,64 @@
+"""Turn a model's view of applicants into grades, decisions, reasons and flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from oddsmith.scoring.model import CreditModel
+from oddsmith.scoring.reasons import ReasonMethod
+
+APPROVE, REFER, DECLINE = DECISIONS = ("approve", "refer", "decline")
+
+
+@dataclass(frozen=True)
+class Policy:
+    cutoff_pd: float
+    """The highest PD that is not declined."""
+    grades: dict[str, float]
+    """Each grade's highest PD, safest first."""
+    refer_pd: float | None = None
+    reasons_against: ReasonMethod = "cutoff"
+
+    def grade(self, pds: NDArray[np.float64]) -> pd.Categorical:
+        codes = np.searchsorted(list(self.grades.values()), pds, side="left")
+        return pd.Categorical.from_codes(codes, pd.Index(list(self.grades)))
+
+    def decision(self, pds: NDArray[np.float64], worst_pds: NDArray[np.float64]) -> pd.Categorical:
+        """An approval that the riskiest reading of its No Information would reverse is referred."""
+        highest_approved = min(self.cutoff_pd, self.refer_pd or 1)
+        codes = np.where(pds > self.cutoff_pd, 2, worst_pds > highest_approved)
+        return pd.Categorical.from_codes(codes, pd.Index(DECISIONS))
+
+
+def decide(model: CreditModel, applicants: pd.DataFrame, policy: Policy) -> pd.DataFrame:
+    """`score`, `pd`, `grade`, `decision`, four reasons and `flags` for each applicant."""
+    evaluation = model.evaluate(applicants)
+    pds = model.scale_.pd_of_score(evaluation.score)
+    worst_pds = np.maximum(pds, model.scale_.pd_of_score(evaluation.worst_score))
+    columns = {
+        "score": evaluation.score,
+        "pd": pds,
+        "grade": policy.grade(pds),
+        "decision": policy.decision(pds, worst_pds),
+        **model.reasons_of(evaluation, cutoff_pd=policy.cutoff_pd, method=policy.reasons_against),
+        "flags": _flags(evaluation.no_information, model.attribute_names_),
+    }
+    return pd.DataFrame(columns, index=applicants.index, copy=False)
+
+
+def _flags(no_information: NDArray[np.bool_], names: Sequence[str]) -> pd.Categorical:
+    codes = np.zeros(len(no_information), dtype=np.int32)
+    wordings = [""]
+    flagged = np.flatnonzero(no_information.any(axis=1))
+    if len(flagged):
+        packed = np.ascontiguousarray(np.packbits(no_information[flagged], axis=1))
+        patterns = packed.view(f"V{packed.shape[1]}").ravel()
+        _, examples, pattern = np.unique(patterns, return_index=True, return_inverse=True)
+        codes[flagged] = pattern + 1
+        for row in flagged[examples]:
+            lost = ", ".join(names[place] for place in np.flatnonzero(no_information[row]))
+            wordings.append(f"No Information: {lost}")
+    return pd.Categorical.from_codes(codes, pd.Index(wordings, dtype="str"))

@@ -1,0 +1,1 @@
+"""Files for other systems: scores, and the card as SQL, PMML and a workbook."""

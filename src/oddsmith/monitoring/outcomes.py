@@ -1,0 +1,86 @@
+"""Join late outcomes to the loans that they belong to."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_keys, is_among, is_repeat
+from oddsmith.monitoring.maturity import MaturityRule
+
+
+@dataclass(frozen=True)
+class OutcomeCounts:
+    """Every reported row is counted under exactly one of these."""
+
+    used: int = 0
+    duplicates: int = 0
+    """Said again with the same outcome."""
+    corrections: int = 0
+    """Replaced by a later report with another outcome."""
+    unknown_ids: int = 0
+    ambiguous: int = 0
+    """Given with no date, for an id that has several loans."""
+    not_yet_known: int = 0
+    no_outcome: int = 0
+    """Neither good, bad nor marked as not booked."""
+
+
+def match_outcomes(
+    loans: pd.DataFrame, reports: pd.DataFrame, *, rule: MaturityRule, as_of: dt.date
+) -> tuple[pd.DataFrame, OutcomeCounts]:
+    """The `bad`, `booked` and `known_on` of each loan as they stood on a day; NaN where unsaid.
+
+    `loans` has `ID` and perhaps `DATE`. `reports` has those too, with `bad`, `booked` and
+    `known_on`, in order of arrival. The report known last wins, and then the later arrival.
+    """
+    loan, ambiguous = _find_loans(loans, reports)
+    found = reports.assign(loan=loan)[loan != NOT_FOUND]
+    says_outcome = found["bad"].notna()
+    if DATE in loans:
+        dates = loans[DATE].to_numpy()[found["loan"].to_numpy()]
+        # Whether a loan was booked is known at once; how it ended takes the window.
+        default = np.where(says_outcome, rule.window_end(dates), dates)
+        found["known_on"] = found["known_on"].fillna(pd.Series(default, index=found.index))
+    day_after = pd.Timestamp(as_of) + pd.Timedelta(days=1)
+    known = found[~(found["known_on"] >= day_after)]
+    known = known.sort_values("known_on", kind="stable", na_position="first")
+    telling = known[known["bad"].notna() | (known["booked"] == 0)]
+    final = telling.drop_duplicates("loan", keep="last").set_index("loan")
+
+    every_loan = pd.RangeIndex(len(loans))
+    result = final[["bad", "known_on"]].reindex(every_loan)
+    result["booked"] = known.groupby("loan")["booked"].last().reindex(every_loan)
+    verdict = telling["bad"].fillna(-1)
+    following = verdict.groupby(telling["loan"]).shift(-1)
+    counts = OutcomeCounts(
+        used=len(final),
+        duplicates=int((following == verdict).sum()),
+        corrections=int((following.notna() & (following != verdict)).sum()),
+        unknown_ids=len(reports) - len(found) - ambiguous,
+        ambiguous=ambiguous,
+        not_yet_known=len(found) - len(known),
+        no_outcome=len(known) - len(telling),
+    )
+    return result.set_axis(loans.index), counts
+
+
+def _find_loans(loans: pd.DataFrame, reports: pd.DataFrame) -> tuple[NDArray[np.intp], int]:
+    """Each report's loan, and the number of reports that could mean several."""
+    dated = np.zeros(len(reports), dtype=bool)
+    if DATE in loans and DATE in reports:
+        dated = reports[DATE].notna().to_numpy()
+    loan = np.full(len(reports), NOT_FOUND)
+    ambiguous = 0
+    for rows, parts in ((dated, [ID, DATE]), (~dated, [ID])):
+        if not rows.any():
+            continue
+        wanted = hash_keys(reports.loc[rows, parts])
+        held = hash_keys(loans[parts])
+        repeated = held[is_repeat(held)]
+        single = np.flatnonzero(~is_among(held, repeated))
+        loan[rows] = np.append(single, NOT_FOUND)[find(wanted, held[single])]
+        ambiguous += int(is_among(wanted, repeated).sum())
+    return loan, ambiguous

@@ -1,0 +1,109 @@
+"""Take files into the store, each content once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oddsmith import files, progress
+from oddsmith.errors import InputError
+from oddsmith.store import received
+from oddsmith.store.inbox import inbox_files, stamp_of, still_arriving
+from oddsmith.store.project import FileKind, InboxKind, Project
+from oddsmith.store.received import Batch
+from oddsmith.store.versions import Version
+from oddsmith.tasks.ingestion import FileChangedError, Reading, ingest, reading_for, validate
+
+
+@dataclass
+class Delivery:
+    batches: list[Batch] = field(default_factory=list)
+    """The inbox's files that could be read, now or earlier, in order of arrival."""
+    arriving: list[str] = field(default_factory=list)
+    """Files that are still being written. The next run takes them."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Each bad file's name, and what is wrong with it."""
+
+    @property
+    def notices(self) -> list[str]:
+        waiting = [
+            f"{name} is still being written, and was left for later." for name in self.arriving
+        ]
+        return [*self.refused.values(), *waiting]
+
+
+def receive_history(project: Project, champion: Version | None) -> Batch:
+    """The file given to `init`. Only its latest reading is kept."""
+    path, reading = project.training_file, reading_for(project, "training", champion)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Correct data.file in {project.settings_file}.")
+    stored = received.batches(project, "history")
+    batch = _known(path, reading, stored) or _receive(project, "history", path, reading, stored)
+    for outdated in stored:
+        if outdated != batch:
+            with project.scratch() as scratch:
+                outdated.folder.rename(scratch / "outdated")
+    return batch
+
+
+def receive_outcomes(project: Project) -> Delivery:
+    if project.settings.only("id") is None and (found := inbox_files(project.inbox("outcomes"))):
+        raise InputError(
+            f"{found[0]} cannot be joined to its loans, as the project has no id column. Give one"
+            f' role = "id" in {project.settings_file} (or run `oddsmith init` with --id) and train'
+            " again, or remove the file."
+        )
+    return _receive_all(project, "outcomes", reading_for(project, "outcomes"))
+
+
+def receive_applications(project: Project, version: Version | None) -> Delivery:
+    """The files must have the attributes of `version`."""
+    return _receive_all(project, "applications", reading_for(project, "scoring", version))
+
+
+def _receive_all(project: Project, kind: InboxKind, reading: Reading) -> Delivery:
+    progress.report("Looking in the inbox")
+    stored = received.batches(project, kind)
+    known = {path: _known(path, reading, stored) for path in inbox_files(project.inbox(kind))}
+    arriving = still_arriving(path for path, batch in known.items() if batch is None)
+    delivery = Delivery(arriving=sorted(path.name for path in arriving))
+    for path, batch in known.items():
+        if path in arriving:
+            continue
+        try:
+            batch = batch or _known(path, reading, stored)
+            batch = batch or _receive(project, kind, path, reading, stored)
+        except FileChangedError:
+            delivery.arriving.append(path.name)
+        except InputError as error:
+            delivery.refused[path.name] = str(error)
+        else:
+            if batch not in delivery.batches:
+                delivery.batches.append(batch)
+    delivery.batches.sort(key=lambda batch: batch.receipt.sequence)
+    return delivery
+
+
+def _known(path: Path, reading: Reading, stored: list[Batch]) -> Batch | None:
+    """The stored batch with this file's content: its own latest, or else another file's."""
+    contract_hash = reading.hash
+    alike = [batch for batch in stored if batch.receipt.contract_hash == contract_hash]
+    own = [batch for batch in alike if batch.receipt.source == path.name]
+    stamp = stamp_of(path)
+    if own and own[-1].receipt.stamp == stamp:
+        return own[-1]
+    candidates = own[-1:] + [batch for batch in alike if batch.receipt.source != path.name]
+    candidates = [batch for batch in candidates if batch.receipt.stamp[0] == stamp[0]]
+    sha256 = files.content_hash(path) if candidates else None
+    return next((batch for batch in candidates if batch.receipt.sha256 == sha256), None)
+
+
+def _receive(
+    project: Project, kind: FileKind, path: Path, reading: Reading, stored: list[Batch]
+) -> Batch:
+    """Adds the new batch to `stored`."""
+    sequence = stored[-1].receipt.sequence + 1 if stored else 1
+    with project.scratch() as scratch:
+        batch = validate(project, ingest(path, reading, scratch), reading, sequence)
+        folder = project.received(kind) / f"{sequence:06}_{batch.receipt.sha256[:12]}"
+        files.move_into_place(batch.folder, folder)
+    stored.append(Batch(folder, batch.receipt))
+    return stored[-1]

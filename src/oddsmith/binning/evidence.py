@@ -46,9 +46,17 @@ class Outcomes:
         return min(20, max(1, len(self.bad) // 20))
 
     @property
+    def evidence_rate(self) -> float:
+        return self.bads / (self.goods + self.bads)
+
+    @property
     def given_odds_factor(self) -> float:
         """Turns odds of bad in evidence into odds under the weights as they were given."""
         return self.bad_rate / (1 - self.bad_rate) * self.goods / self.bads
+
+    def weight_at(self, bad_rate: float) -> Floats:
+        """Row weights that add up to 1, of which the bad loans hold `bad_rate`."""
+        return self.weight * np.where(self.bad, bad_rate / self.bads, (1 - bad_rate) / self.goods)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Tally:
         return cls(np.array([good_rows + bad_rows, bad_rows, goods, bads]))
 
     def __getitem__(self, levels: Any) -> "Tally":
-        return Tally(self.sums[:, levels])
+        return Tally(self.sums[(slice(None), *np.index_exp[levels])])
 
     @property
     def rows(self) -> Floats:

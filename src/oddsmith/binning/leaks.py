@@ -65,7 +65,7 @@ def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> dict[str, 
 def _giveaway(pre: PreBins, auc: float, outcomes: Outcomes) -> str | None:
     if auc >= _ATTRIBUTE_AUC:
         return f"alone it all but separates bad loans from good (AUC {auc:.2f})"
-    rate = outcomes.bads / (outcomes.goods + outcomes.bads)
+    rate = outcomes.evidence_rate
     regions = _regions(pre)
     # Honest attributes have small all-bad tails too. A small region is a leak only if it is
     # everything but the usual value, as with a flag that is set when a debt is settled.
@@ -106,7 +106,7 @@ def _regions(pre: PreBins) -> Tally:
 def _auc_alone(pre: PreBins, outcomes: Outcomes) -> float:
     """The AUC of the pre-bins' bad rates, each loan being left out of its own rate."""
     tally = pre.tally
-    rate = outcomes.bads / (outcomes.goods + outcomes.bads)
+    rate = outcomes.evidence_rate
     others = np.maximum(tally.weight, 1)
     of_goods, of_bads = (tally.bads + rate) / others, (tally.bads - 1 + rate) / others
     order = np.argsort(of_goods)

@@ -75,6 +75,16 @@ class AttributeBins:
         routes = [*map(self._route_category, values), self._blank_route]
         return np.array(routes, dtype=np.uint16).take(codes)
 
+    def route_value(self, value: Any) -> int:
+        """`route` for one value, without the cost of making a column."""
+        if self.kind == "number" and isinstance(value, float | int):
+            return int(self._number_router(np.array([value], dtype=np.float64))[0])
+        if pd.isna(value):
+            return self._blank_route
+        if self.kind == "category":
+            return self._route_category(value)
+        return int(self.route(pd.Series([value], name=self.name))[0])
+
     @cached_property
     def level_of_route(self) -> Codes:
         levels = [*range(len(self.labels)), self.blank, self.unknown, self.unknown]

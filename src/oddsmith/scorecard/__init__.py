@@ -1,0 +1,1 @@
+"""The points scorecard: selection, regression and scaling."""

@@ -1,0 +1,1 @@
+"""Read files as analysts save them, and type their cells."""

@@ -1,0 +1,248 @@
+"""Propose a contract for a file of past loans."""
+
+import datetime as dt
+import difflib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from oddsmith.attributes import category_key, name_key
+from oddsmith.errors import InputError
+from oddsmith.reading import names
+from oddsmith.reading.dates import parse_dates
+from oddsmith.reading.formats import open_as_asked
+from oddsmith.reading.kinds import Kind, kind_of
+from oddsmith.reading.layout import UNNAMED
+from oddsmith.reading.notation import Notation
+from oddsmith.reading.numbers import parse_numbers
+from oddsmith.reading.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
+from oddsmith.reading.source import Source
+from oddsmith.reading.special_codes import find_special_codes
+from oddsmith.reading.survey import Sample, survey
+from oddsmith.reading.target import TargetValues, settle_target
+from oddsmith.reading.text import Parsed, parse_ids, tidy
+from oddsmith.schemas.contract import (
+    RESERVED_NAMES,
+    Column,
+    ColumnType,
+    Contract,
+    DataSettings,
+    ReadingSettings,
+    Role,
+)
+
+_TYPE_OF_ROLE: dict[Role, ColumnType] = {
+    "id": "text",
+    "date": "date",
+    "target": "category",
+    "weight": "number",
+}
+_DECLARED_WORDS = {
+    "no_answer": ("refused", "declined", "no answer", "not stated", "not provided", "undisclosed"),
+    "no_information": ("unknown", "missing", "not available", "no information", "no data"),
+}
+_SLIPS = 5
+_SLIP_SHARE = 0.02
+_ROWS_TO_RULE_OUT_NEGATIVES = 200
+
+
+@dataclass
+class Proposal:
+    contract: Contract
+    rows: int
+    target: TargetValues
+    encoding: str | None
+    remarks: dict[str, str] = field(default_factory=dict)
+    """Why a column has its role, where that is not plain."""
+    notes: list[str] = field(default_factory=list)
+
+
+def propose_contract(
+    path: Path,
+    given: Mapping[Role, str],
+    *,
+    bad: Sequence[str],
+    good: Sequence[str] = (),
+    not_booked: Sequence[str] = (),
+    reading: ReadingSettings,
+) -> Proposal:
+    """`given` names the target column, and any id, date and weight columns."""
+    source = open_as_asked(path, reading, list(given.values()))
+    at = {role: _position(source, role, name) for role, name in given.items()}
+    if len(set(at.values())) < len(at):
+        raise InputError("--target, --id, --date and --weight must each name a different column.")
+    key = [at[role] for role in ("id", "date") if role in at and "id" in at]
+    found = survey(source, at["target"], key)
+    sample = found.sample
+    if not sample.rows:
+        raise InputError(f"{path} has no rows below its header. Export it again.")
+    place = f"{path}, column {source.names[at['target']]},"
+    target = settle_target(place, found.labels, bad, good, not_booked)
+
+    roles = {position: role for role, position in at.items()}
+    cells = {name: sample.column(position) for position, name in enumerate(source.names)}
+    fields: dict[str, dict[str, Any]] = {}
+    kinds: dict[str, Kind] = {}
+    remarks: dict[str, str] = {}
+    for position, name in enumerate(source.names):
+        if role := roles.get(position):
+            fields[name] = {"role": role, "type": _TYPE_OF_ROLE[role]}
+            continue
+        kinds[name] = kind_of(name, cells[name])
+        if kinds[name].unusable != "empty" or not UNNAMED.fullmatch(name):
+            fields[name], remarks[name] = _decide(name, kinds[name], cells[name])
+    if not any(column["role"] == "attribute" for column in fields.values()):
+        raise InputError(f"{path} has no column that can be an attribute. Add some.")
+
+    notation = _settle_notation(source, reading, fields, cells)
+    for role, position in at.items():
+        _check_given(source, role, position, cells[source.names[position]], notation)
+    notes = _describe_numbers(source, sample, fields, kinds, cells, notation)
+    keys_recur = found.repeats > max(_SLIPS, _SLIP_SHARE * sample.rows)
+    if found.repeats:
+        key_names = " and ".join(source.names[position] for position in key)
+        fate = (
+            "So keys_recur is set, and all are kept." if keys_recur else "They will be quarantined."
+        )
+        notes.append(
+            f"Duplicate keys: {found.repeats:,} row(s) repeat an earlier {key_names}. {fate}"
+        )
+    data = DataSettings(
+        file=str(path),
+        bad=target.bad,
+        good=target.good,
+        not_booked=tuple(not_booked),
+        extract_date=dt.date.today() if "date" in at else None,
+        keys_recur=keys_recur,
+        sheet=source.sheet,
+        encoding=reading.encoding,
+        decimal=reading.decimal or notation.decimal,
+        date_order=reading.date_order or notation.date_order,
+    )
+    contract = Contract(data=data, columns={name: Column(**kept) for name, kept in fields.items()})
+    remarks = {name: remark for name, remark in remarks.items() if remark}
+    return Proposal(contract, sample.rows, target, source.encoding, remarks, source.notes + notes)
+
+
+def _position(source: Source, role: Role, name: str) -> int:
+    if (position := source.find(name)) is not None:
+        if source.names[position] in RESERVED_NAMES:
+            raise InputError(f"{source.path}: the name {name} is reserved. Rename that column.")
+        return position
+    spellings = {name_key(each): each for each in source.names}
+    if not source.has_header:
+        hint = f"It has no header, so its columns are x1 to {source.names[-1]}."
+    elif close := difflib.get_close_matches(name_key(name), spellings, n=1):
+        hint = f"Did you mean {spellings[close[0]]}?"
+    else:
+        hint = f"Its columns are {', '.join(source.names[:30])}{', ...' * (len(spellings) > 30)}."
+    raise InputError(f"{source.path} has no column named {name} (--{role}). {hint}")
+
+
+def _decide(name: str, kind: Kind, cells: pa.Array) -> tuple[dict[str, Any], str]:
+    """A column's role and type, and the reason if it is not to be an attribute."""
+    text = tidy(cells[:5_000]) if kind.type == "number" else tidy(cells)
+    few = {label and category_key(label) for label in text.unique()[:100].to_pylist()}
+    if name_key(name) in (BOOKED_COLUMN, KNOWN_ON_COLUMN):
+        reason = "read for the maturity of outcomes"
+    elif name in RESERVED_NAMES:
+        reason = "a reserved name"
+    elif kind.unusable or (kind.type == "category" and len(few) == 1):
+        reason = kind.unusable or "constant"
+    elif names.is_protected(name):
+        coded = len(few) <= 20 or kind.type == "category"
+        fields = {"role": "protected", "type": "category" if coded else "number"}
+        return fields, "kept for reports, out of the model"
+    elif names.is_weight(name) and kind.type == "number":
+        reason = "named like a sample weight; if it is one, use --weight"
+    else:
+        return {"role": "attribute", "type": kind.type}, ""
+    return {"role": "ignored", "type": kind.type}, reason
+
+
+def _settle_notation(
+    source: Source,
+    reading: ReadingSettings,
+    fields: Mapping[str, Mapping[str, Any]],
+    cells: Mapping[str, pa.Array],
+) -> Notation:
+    used = {name: kept["type"] for name, kept in fields.items() if kept["role"] != "ignored"}
+    numbers, dates = (
+        [position for position, name in enumerate(source.names) if used.get(name) == kind]
+        for kind in ("number", "date")
+    )
+    notation = Notation(source, reading, numbers, dates)
+    notation.settle_for(pa.table({str(at): column for at, column in enumerate(cells.values())}))
+    return notation
+
+
+def _check_given(
+    source: Source, role: Role, position: int, cells: pa.Array, notation: Notation
+) -> None:
+    parsed: Parsed
+    if role == "date":
+        parsed, remedy = parse_dates(cells, notation.date_order or "day-first"), "like 2024-01-31"
+    elif role == "weight":
+        parsed, remedy = parse_numbers(cells, notation.decimal or "."), "as positive numbers"
+    elif role == "id":
+        parsed, remedy = parse_ids(cells), "as text, with all their digits"
+    else:
+        return
+    if 2 * parsed.values.null_count > len(cells):
+        raise InputError(
+            f"{source.path}, column {source.names[position]} (--{role}): most cells are blank or"
+            f" cannot be read. Name another column, or write the {role}s {remedy}."
+        )
+
+
+def _describe_numbers(
+    source: Source,
+    sample: Sample,
+    fields: Mapping[str, dict[str, Any]],
+    kinds: Mapping[str, Kind],
+    cells: Mapping[str, pa.Array],
+    notation: Notation,
+) -> list[str]:
+    """Add special codes, declared words and a floor of zero to the numeric attributes."""
+    columns: dict[str, NDArray[np.float64]] = {
+        name: parse_numbers(cells[name], notation.decimal or ".").values.to_numpy(False)
+        for name, column in fields.items()
+        if (column["role"], column["type"]) == ("attribute", "number")
+    }
+    notes = []
+    for name, codes in find_special_codes(columns).items():
+        values = columns[name]
+        ordinary = values[np.isfinite(values) & ~np.isin(values, codes)]
+        unseen_negatives = source.find(name) in sample.signed and not sample.is_whole
+        if (
+            len(ordinary) >= _ROWS_TO_RULE_OUT_NEGATIVES
+            and ordinary.min() >= 0
+            and not (unseen_negatives or names.may_be_negative(name))
+        ):
+            fields[name]["min"] = 0
+        fields[name]["special_codes"] = codes
+        if stray := _declare_words(fields[name], kinds[name].words, len(values)):
+            notes.append(
+                f"{name} is numeric, and {stray:,} of {len(values):,} rows looked at hold text."
+                " They will be quarantined, unless the words are listed in its no_answer or"
+                " no_information."
+            )
+    return notes
+
+
+def _declare_words(column: dict[str, Any], words: Counter[str], rows: int) -> int:
+    """Declare the usual words for a missing answer where they are no slip; count the others."""
+    counts: Counter[str] = Counter()
+    for word, count in words.items():
+        counts[category_key(word)] += count
+    for meaning, usual in _DECLARED_WORDS.items():
+        column[meaning] = [w for w in usual if counts[w] > max(_SLIPS, _SLIP_SHARE * rows)]
+        for word in column[meaning]:
+            del counts[word]
+    return counts.total()

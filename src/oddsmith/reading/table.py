@@ -1,0 +1,79 @@
+"""A whole file as a DataFrame."""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from oddsmith.errors import InputError
+from oddsmith.reading.formats import open_as_asked
+from oddsmith.reading.kinds import kind_of
+from oddsmith.reading.layout import UNNAMED
+from oddsmith.reading.notation import Notation
+from oddsmith.reading.source import RAGGED, cells_at
+from oddsmith.reading.staging import parse_cells
+from oddsmith.reading.survey import Sample, blocks_of
+from oddsmith.schemas.contract import Column, DateOrder, DecimalMark, ReadingSettings
+from oddsmith.schemas.staged import ROW
+
+
+def read_table(
+    path: str | Path,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+) -> pd.DataFrame:
+    """Read CSV, Parquet, Excel, SAS or Stata, typed as `oddsmith init` would type it.
+
+    Numbers are floats, categories are categorical, dates are datetimes, and ids and free text
+    are strings. A cell that is not of its column's type becomes a blank, with a warning. The
+    options matter only where the file does not settle the question.
+    """
+    settings = ReadingSettings(
+        sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
+    )
+    source = open_as_asked(Path(path).expanduser(), settings)
+    sample, blocks = Sample(len(source.names)), list(blocks_of(source))
+    if not blocks:
+        raise InputError(f"{path} has no rows below its header. Export it again.")
+    for block in blocks:
+        if RAGGED in block.column_names and (ragged := block[ROW].filter(block[RAGGED])):
+            raise InputError(
+                f"{path}, row {ragged[0].as_py():,}, has more or fewer cells than the header."
+                " Correct it, with quotation marks around any text that holds the separator."
+            )
+        sample.add(block)
+    columns = {}
+    for position, name in enumerate(source.names):
+        kind = kind_of(name, sample.column(position))
+        if kind.unusable != "empty" or not UNNAMED.fullmatch(name):
+            columns[position] = Column(role="ignored", type=kind.type)
+    numbers, dates = (
+        [position for position, column in columns.items() if column.type == wanted]
+        for wanted in ("number", "date")
+    )
+    notation = Notation(source, settings, numbers, dates)
+    for block in blocks:
+        notation.settle_for(block)
+    arrays = {}
+    for position, column in columns.items():
+        name = source.names[position]
+        parts = [parse_cells(cells_at(block, position), column, notation) for block in blocks]
+        arrays[name] = pa.chunked_array([part.values for part in parts])
+        unread = [
+            row
+            for block, part in zip(blocks, parts, strict=True)
+            if part.unreadable is not None
+            for row in block[ROW].filter(part.unreadable).to_pylist()
+        ]
+        if unread:
+            warnings.warn(
+                f"{path}, column {name}: {len(unread):,} cell(s) could not be read and are blank,"
+                f" first in row {unread[0]:,}.",
+                stacklevel=2,
+            )
+    frame: pd.DataFrame = pa.table(arrays).to_pandas()
+    return frame

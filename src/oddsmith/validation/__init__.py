@@ -1,0 +1,1 @@
+"""Judge each batch against the contract, and quarantine the rows that fail."""

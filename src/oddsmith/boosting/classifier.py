@@ -1,7 +1,7 @@
 """The boosted model as a scikit-learn estimator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.attributes import AttributeSpec
-from oddsmith.boosting.coder import NO_ANSWER, NO_INFORMATION, Coder
+from oddsmith.binning.evidence import Outcomes
+from oddsmith.binning.leaks import leaks_in
+from oddsmith.binning.training import TrainingSet, map_columns
+from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
+from oddsmith.boosting.folds import SLICES, assign_folds
 from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes, Floats
+from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.columns import as_frame, as_outcomes, as_weights, find_columns
+from oddsmith.columns import as_frame, find_columns
 from oddsmith.errors import InputError
 from oddsmith.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
@@ -23,7 +28,7 @@ from oddsmith.scoring.reasons import ReasonBaseline
 from oddsmith.scoring.scale import ScoreScale
 
 _CHUNK_ROWS = 8192
-_NO_SPEC = AttributeSpec()
+_BASELINE_ROWS = 5000
 
 
 class BoostedClassifier(CreditModel):
@@ -68,7 +73,9 @@ class BoostedClassifier(CreditModel):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        # scikit-learn's easy test data is just what the leak check exists to hold out.
+        tags.classifier_tags.poor_score = self.check_leaks
         return tags
 
     def fit(
@@ -80,33 +87,36 @@ class BoostedClassifier(CreditModel):
     ) -> Self:
         """`groups` are borrower ids: one borrower's loans stay in one early-stopping fold."""
         # Imported here, so that loading and scoring never wait for LightGBM.
-        from oddsmith.boosting.fitting import fit_booster
-        from oddsmith.boosting.training import Overrides
+        from oddsmith.boosting.fitting import fit_forest, population_sample
 
         scale = ScoreScale.from_pdo(
             odds=self.odds, at_points=self.at_points, pdo=self.pdo, swap_points=self.swap_points
         )
-        frame = as_frame(X)
-        bad, classes = as_outcomes(y, len(frame))
-        fitted = fit_booster(
-            frame,
-            bad,
-            as_weights(sample_weight, len(frame)),
-            groups,
-            attributes=self.attributes or {},
-            check_leaks=self.check_leaks,
-            population_bad_rate=self.population_bad_rate,
-            overrides=Overrides(
-                self.max_depth, self.learning_rate, self.min_leaf_rows, self.l2, self.max_trees
-            ),
-            seed=self.random_state,
-        )
-        self.classes_, self.scale_ = classes, scale
-        self.dropped_, self.bad_rate_ = fitted.dropped, fitted.bad_rate
-        self._install([str(name) for name in frame.columns], fitted.coders, fitted.forest)
-        sample = self.evaluate(frame.iloc[fitted.sample])
+        overrides = Overrides(**{f.name: getattr(self, f.name) for f in fields(Overrides)})
+        loans = TrainingSet.check(X, y, sample_weight, self.attributes)
+        bad_rate = _population_bad_rate(loans.outcomes, self.population_bad_rate)
+        if groups is not None and sample_weight is not None:
+            counted = np.asarray(sample_weight) > 0
+            groups = np.asarray(groups)[counted] if np.shape(groups) == counted.shape else groups
+        rng = np.random.default_rng(self.random_state)
+        slices = assign_folds(loans.outcomes.bad, groups, SLICES, rng)
+
+        leaks = leaks_in(loans, {}) if self.check_leaks else {}
+        dropped = {
+            n: "forced out by hand" for n, spec in loans.specs.items() if spec.force == "out"
+        }
+        dropped |= {name: f"likely leak: {reason}" for name, reason in leaks.items()}
+        names = [name for name in loans.columns if name not in dropped]
+        coders, forest = fit_forest(loans, names, slices, bad_rate, overrides, rng)
+
+        self.classes_, self.scale_, self.bad_rate_ = loans.classes, scale, bad_rate
+        self.dropped_, self.leaks_ = dropped, leaks
+        self._install(list(loans.columns), coders, forest)
+        rows, weight = population_sample(loans.outcomes, bad_rate, _BASELINE_ROWS, rng)
+        levels = [coder.levels(loans.columns[coder.name].iloc[rows]) for coder in coders]
+        sample = self._evaluate(np.array(levels, dtype=np.uint8).reshape(len(coders), len(rows)))
         self.reason_baseline_ = ReasonBaseline.from_sample(
-            scale.pd_of_score(sample.score), sample.contributions, fitted.sample_weight
+            scale.pd_of_score(sample.score), sample.contributions, weight
         )
         return self
 
@@ -115,36 +125,41 @@ class BoostedClassifier(CreditModel):
         self.n_features_in_ = len(columns)
         self.attribute_names_ = [coder.name for coder in coders]
         self._coders = coders
-        self._code_of_level = np.concatenate([coder.codes for coder in coders])
+        tables = [table for coder in coders for table in coder.codes]
+        self._code_of_level = np.array(tables, dtype=np.uint8).reshape(len(tables), LEVELS)
         self._attribute_of = np.repeat(np.arange(len(coders)), [len(c.codes) for c in coders])
-        self._scorer = Scorer(forest, len(self._attribute_of))
+        self._scorer = Scorer(forest, len(tables))
         self.base_log_odds_ = self._scorer.base_log_odds
 
     def points(self, X: Any) -> Floats:
+        """The total score of each row. It is not rounded."""
         levels = self._levels(X)
-        log_odds = np.empty(len(levels[0]))
+        log_odds = np.empty(levels.shape[1])
 
         def score(rows: slice) -> None:
-            log_odds[rows] = self._scorer.log_odds(self._codes(levels, rows))
+            log_odds[rows] = self._scorer.log_odds(self._codes(levels[:, rows]))
 
         _in_chunks(score, len(log_odds))
         return self.scale_.score_of_log_odds(log_odds)
 
     def evaluate(self, X: Any) -> Evaluation:
-        levels = self._levels(X)
-        shape = len(levels[0]), len(levels)
+        """Scores, exact Shapley contributions and No Information flags together."""
+        return self._evaluate(self._levels(X))
+
+    def _evaluate(self, levels: Codes) -> Evaluation:
+        shape = levels.T.shape
         log_odds, worst = np.empty(shape[0]), np.empty(shape[0])
         contributions, lost = np.empty(shape), np.empty(shape, dtype=np.bool_)
         is_second = np.diff(self._attribute_of, prepend=-1) == 0
         riskiest = self._code_of_level[:, [NO_ANSWER]]
 
         def explain(rows: slice) -> None:
-            codes = self._codes(levels, rows)
+            codes = self._codes(levels[:, rows])
             log_odds[rows] = worst[rows] = self._scorer.log_odds(codes)
             values = self._scorer.shapley_values(codes)
             values[np.flatnonzero(is_second) - 1] += values[is_second]
             contributions[rows] = values[~is_second].T
-            missing = np.array([level[rows] for level in levels]) == NO_INFORMATION
+            missing = levels[:, rows] == NO_INFORMATION
             lost[rows] = missing.T
             if len(flagged := np.flatnonzero(missing.any(axis=0))):
                 swapped = np.where(missing[self._attribute_of], riskiest, codes)
@@ -155,32 +170,41 @@ class BoostedClassifier(CreditModel):
         score_of = self.scale_.score_of_log_odds
         return Evaluation(score_of(log_odds), contributions, lost, score_of(worst))
 
-    def _levels(self, X: Any) -> list[Codes]:
-        check_is_fitted(self)
+    def _levels(self, X: Any) -> Codes:
+        """A row for each attribute, a column for each applicant."""
+        if not hasattr(self, "_coders"):
+            check_is_fitted(self)
+        if isinstance(X, Mapping):
+            values, places = list(X.values()), find_columns(list(X), self.attribute_names_)
+            one = [c.level_of_one(values[at]) for c, at in zip(self._coders, places, strict=True)]
+            return np.array(one, dtype=np.uint8).reshape(len(one), 1)
         frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame | Mapping) and frame.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting"
-                f" {self.n_features_in_} features as input."
-            )
+        if not isinstance(X, pd.DataFrame):
+            if frame.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting"
+                    f" {self.n_features_in_} features as input."
+                )
+            frame.columns = self.feature_names_in_.tolist()
         labels = frame.columns.tolist()
         columns = [frame[labels[at]] for at in find_columns(labels, self.attribute_names_)]
-        specs = self.attributes or {}
+        levels = np.empty((len(columns), len(frame)), dtype=np.uint8)
 
-        def read(place: int) -> Codes:
-            coder = self._coders[place]
-            return coder.levels(columns[place], specs.get(coder.name, _NO_SPEC))
+        def fill(place: int) -> None:
+            levels[place] = self._coders[place].levels(columns[place])
 
-        places = range(len(columns))
-        return map_in_threads(read, places) if len(frame) > _CHUNK_ROWS else [*map(read, places)]
+        map_columns(fill, range(len(columns)), rows=len(frame))
+        return levels
 
-    def _codes(self, levels: list[Codes], rows: slice) -> Codes:
-        pairs = zip(self._code_of_level, self._attribute_of.tolist(), strict=True)
-        return np.array([table.take(levels[attribute][rows]) for table, attribute in pairs])
+    def _codes(self, levels: Codes) -> Codes:
+        codes = np.empty((len(self._attribute_of), levels.shape[1]), dtype=np.uint8)
+        for feature, attribute in enumerate(self._attribute_of.tolist()):
+            self._code_of_level[feature].take(levels[attribute], out=codes[feature], mode="clip")
+        return codes
 
     def lightgbm_input(self, X: Any) -> NDArray[np.float32]:
         """The matrix on which `model_text()` predicts; `feature_attributes()` names its columns."""
-        return as_lightgbm_input(self._codes(self._levels(X), slice(None)))
+        return as_lightgbm_input(self._codes(self._levels(X)))
 
     def feature_attributes(self) -> list[str]:
         """The attribute behind each of the LightGBM model's features."""
@@ -209,7 +233,8 @@ class BoostedClassifier(CreditModel):
             "parameters": self.get_params() | {"attributes": specs},
             "columns": self.feature_names_in_.tolist(),
             "classes": self.classes_.tolist(),
-            "dropped": self.dropped_,
+            "dropped": dict(self.dropped_),
+            "leaks": dict(self.leaks_),
             "bad_rate": self.bad_rate_,
             "scale": asdict(self.scale_),
             "coders": [coder.to_dict() for coder in self._coders],
@@ -225,12 +250,23 @@ class BoostedClassifier(CreditModel):
                 for name, spec in specs.items()
             }
         model.classes_ = np.array(stored["classes"])
-        model.dropped_, model.bad_rate_ = stored["dropped"], stored["bad_rate"]
+        model.dropped_, model.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
+        model.bad_rate_ = stored["bad_rate"]
         model.scale_ = ScoreScale(**stored["scale"])
         model.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
         coders = [Coder.from_dict(coder) for coder in stored["coders"]]
         model._install(stored["columns"], coders, Forest.from_text(model_text))
         return model
+
+
+def _population_bad_rate(outcomes: Outcomes, stated: float | None) -> float:
+    if stated is not None:
+        if not 0 < stated < 1:
+            raise InputError(f"population_bad_rate must lie between 0 and 1; it is {stated}.")
+        return float(stated)
+    # Weights that do nothing but even up the two classes say nothing about the population.
+    balancing = abs(outcomes.bad_rate - 0.5) < 1e-3 and np.allclose(outcomes.weight, 1)
+    return float(outcomes.bad.mean()) if balancing else outcomes.bad_rate
 
 
 def _in_chunks(work: Callable[[slice], None], rows: int) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from oddsmith.attributes import AttributeSpec, Kind
+from oddsmith.attributes import AttributeSpec, Kind, category_key
 from oddsmith.boosting.kernels import Codes, Floats, find_levels
-from oddsmith.columns import Categories, as_categories, as_numbers
+from oddsmith.columns import as_numbers, distinct_values
 
 LEVELS = 256
 NO_ANSWER, NO_INFORMATION = 254, 255
@@ -35,11 +35,24 @@ class Coder:
     keys: tuple[str, ...] = ()
     named_levels: tuple[int, ...] = ()
     """The level of each of `specials`, or of each of `keys`."""
+    no_answer_words: tuple[str, ...] = ()
+    no_information_words: tuple[str, ...] = ()
+    """What a numeric column may hold in place of a number."""
 
-    def levels(self, column: "pd.Series[Any]", spec: AttributeSpec) -> Codes:
+    def levels(self, column: "pd.Series[Any]") -> Codes:
         if self.kind == "number":
-            return self.levels_of_numbers(as_numbers(column, spec))
-        return self.levels_of_categories(as_categories(column))
+            return self.levels_of_numbers(as_numbers(column, self._reading))
+        places, values = distinct_values(column)
+        levels = [*map(self._level_of_category, values), self.blank_level]
+        return np.array(levels, dtype=np.uint8).take(places)
+
+    def level_of_one(self, value: Any) -> Codes:
+        """`levels` for one value, without the cost of making a column."""
+        if self.kind == "number" and isinstance(value, float | int):
+            return self.levels_of_numbers(np.array([value], dtype=np.float64))
+        if self.kind == "category" and isinstance(value, str):
+            return np.array([self._level_of_category(value)], dtype=np.uint8)
+        return self.levels(pd.Series([value], name=self.name))
 
     def levels_of_numbers(self, values: Floats) -> Codes:
         # One array type for the kernel, whatever pandas hands over: each would be compiled anew.
@@ -47,14 +60,19 @@ class Coder:
         view.flags.writeable = False
         return find_levels(view, *self._search_tables, self.blank_level)
 
-    def levels_of_categories(self, categories: Categories) -> Codes:
-        known = [self._level_of_key.get(key, NO_INFORMATION) for key in categories.keys]
-        return np.array([*known, self.blank_level], dtype=np.uint8)[categories.codes]
-
     def with_substitutes(self, *, riskiest: int, neutral: int) -> Self:
         codes = self.codes.copy()
         codes[:, [NO_ANSWER, NO_INFORMATION]] = self.codes[:, [riskiest, neutral]]
         return replace(self, codes=codes)
+
+    def _level_of_category(self, value: object) -> int:
+        return self._level_of_key.get(category_key(value), NO_INFORMATION)
+
+    @cached_property
+    def _reading(self) -> AttributeSpec:
+        return AttributeSpec(
+            no_answer=self.no_answer_words, no_information=self.no_information_words
+        )
 
     @cached_property
     def _search_tables(self) -> tuple[Floats, Floats, Codes]:
@@ -64,7 +82,7 @@ class Coder:
 
     @cached_property
     def _level_of_key(self) -> dict[str, int]:
-        return dict(zip(self.keys, self.named_levels, strict=True))
+        return dict(zip(self.keys, self.named_levels, strict=True)) | {"": self.blank_level}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -82,4 +100,4 @@ class Coder:
         return cls(**stored | {"codes": codes} | {name: tuple(stored[name]) for name in _SEQUENCES})
 
 
-_SEQUENCES = ("cuts", "specials", "keys", "named_levels")
+_SEQUENCES = ("cuts", "specials", "keys", "named_levels", "no_answer_words", "no_information_words")

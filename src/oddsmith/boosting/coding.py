@@ -5,38 +5,38 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from oddsmith.attributes import AttributeSpec, category_key
+from oddsmith.binning.credibility import credible_rates
+from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
-from oddsmith.boosting.forest import BLANK_CODE
+from oddsmith.boosting.folds import FOLDS, Folds
+from oddsmith.boosting.forest import BLANK_CODE, Integers
 from oddsmith.boosting.kernels import Codes, Floats
-from oddsmith.boosting.loans import FOLDS, Loans
 from oddsmith.columns import as_categories, as_numbers, kind_of
 from oddsmith.errors import InputError
 
 MOST_INTERVALS = 200
 MOST_SPECIAL_CODES = NO_ANSWER - MOST_INTERVALS - 1
-LEAST_BLANKS = 20
-"""With fewer blanks than this in training, a blank is No Information."""
 
 _FEW_CATEGORIES = 16
 _CATEGORY_BANDS = 32
+_PRIOR_LOANS = 20
 
 
 def learn_coder(
-    name: str, column: "pd.Series[Any]", spec: AttributeSpec, loans: Loans
+    name: str, column: "pd.Series[Any]", spec: AttributeSpec, outcomes: Outcomes, fold: Folds
 ) -> tuple[Coder, Codes]:
     """The attribute's coder, and the level at which each loan is to be trained."""
     if kind_of(column, spec) == "number":
-        return _learn_number(name, as_numbers(column, spec), spec, loans)
+        return _learn_number(name, as_numbers(column, spec), spec, outcomes)
     if spec.monotone is not None:
         raise InputError(f"{name} holds categories, which have no order. Remove its `monotone`.")
-    return _learn_category(name, column, spec, loans)
+    return _learn_category(name, column, spec, outcomes, fold)
 
 
 def _learn_number(
-    name: str, values: Floats, spec: AttributeSpec, loans: Loans
+    name: str, values: Floats, spec: AttributeSpec, outcomes: Outcomes
 ) -> tuple[Coder, Codes]:
     if len(spec.special_codes) > MOST_SPECIAL_CODES:
         raise InputError(
@@ -58,17 +58,19 @@ def _learn_number(
         name,
         "number",
         ordinary_levels=len(cuts) + 1,
-        blank_level=next_level if np.isnan(values).sum() >= LEAST_BLANKS else NO_INFORMATION,
+        blank_level=next_level if np.isnan(values).sum() >= outcomes.few_rows else NO_INFORMATION,
         codes=np.empty((0, LEVELS), dtype=np.uint8),
         cuts=tuple(cuts.tolist()),
         specials=tuple(named),
         named_levels=tuple(named.values()),
+        no_answer_words=tuple(word for word in spec.no_answer if isinstance(word, str)),
+        no_information_words=tuple(word for word in spec.no_information if isinstance(word, str)),
     )
     if spec.blank_like is not None:
         like = as_numbers(pd.Series([spec.blank_like], name=name), spec)
         coder = replace(coder, blank_level=int(coder.levels_of_numbers(like)[0]))
     levels = coder.levels_of_numbers(values)
-    return replace(coder, codes=_codes(levels, coder.ordinary_levels, loans)), levels
+    return replace(coder, codes=_codes(levels, coder.ordinary_levels, outcomes)), levels
 
 
 def _cuts(ordered: Floats) -> Floats:
@@ -84,7 +86,7 @@ def _cuts(ordered: Floats) -> Floats:
 
 
 def _learn_category(
-    name: str, column: "pd.Series[Any]", spec: AttributeSpec, loans: Loans
+    name: str, column: "pd.Series[Any]", spec: AttributeSpec, outcomes: Outcomes, fold: Folds
 ) -> tuple[Coder, Codes]:
     """Order categories by their shrunken bad rates, so that a split parts safe from risky."""
     categories = as_categories(column)
@@ -98,33 +100,16 @@ def _learn_category(
         place[place == blank] = place_of_key[like]
 
     apart = np.array([*(declared.get(key, 0) for key in categories.keys), 0], dtype=np.uint8)
-    if (place == blank).sum() < LEAST_BLANKS:
+    if (place == blank).sum() < outcomes.few_rows:
         apart[blank] = NO_INFORMATION
     ordinary = apart == 0
-    cell = place * FOLDS + loans.fold
-    rows, bads = (
-        np.bincount(cell, weight, (blank + 1) * FOLDS).reshape(-1, FOLDS)[ordinary]
-        for weight in (loans.weight, loans.weight * loans.bad)
-    )
-    risk = _shrunken_risk(rows.sum(axis=1), bads.sum(axis=1))
+    cell = place * FOLDS + fold
+    parts = None, outcomes.bad, outcomes.weight * ~outcomes.bad, outcomes.weight * outcomes.bad
+    sums = np.array([np.bincount(cell, part, (blank + 1) * FOLDS) for part in parts])
+    sums = sums.reshape(len(parts), blank + 1, FOLDS)
     level, level_in_fold = apart.copy(), np.repeat(apart[:, None], FOLDS, axis=1)
-    if len(risk) <= _FEW_CATEGORIES:
-        count = max(1, len(risk))
-        level[ordinary] = risk.argsort(kind="stable").argsort()
-        level_in_fold[ordinary] = level[ordinary, None]
-    else:
-        # A small category's own bad rate gives its loans' outcomes away. In training, each loan
-        # takes the level that the other folds give its category.
-        shares = np.arange(1, _CATEGORY_BANDS) / _CATEGORY_BANDS
-        bands = np.unique(
-            np.quantile(risk, shares, weights=rows.sum(axis=1), method="inverted_cdf")
-        )
-        count = len(bands) + 1
-        level[ordinary] = np.searchsorted(bands, risk)
-        for fold in range(FOLDS):
-            others = np.arange(FOLDS) != fold
-            unseen = _shrunken_risk(rows[:, others].sum(axis=1), bads[:, others].sum(axis=1))
-            level_in_fold[ordinary, fold] = np.searchsorted(bands, unseen)
+    level[ordinary], level_in_fold[ordinary] = _rank_categories(sums[:, ordinary])
+    count = 1 + int(max(level[ordinary].max(initial=0), level_in_fold[ordinary].max(initial=0)))
 
     named = dict(zip(categories.keys, level[:blank].tolist(), strict=True)) | declared
     levels = level_in_fold.ravel()[cell]
@@ -133,42 +118,65 @@ def _learn_category(
         "category",
         ordinary_levels=count,
         blank_level=int(level[blank]) if like is None else named.get(like, int(level[blank])),
-        codes=_codes(levels, count, loans),
+        codes=_codes(levels, count, outcomes),
         keys=tuple(named),
         named_levels=tuple(named.values()),
     )
     return coder, levels
 
 
-def _shrunken_risk(rows: Floats, bads: Floats) -> Floats:
-    """Each bad rate less the overall one, shrunk by as much of the spread as chance explains."""
-    if not 0 < bads.sum() < rows.sum():
-        return np.zeros(len(rows))
-    rate = bads.sum() / rows.sum()
-    excess, seen = bads - rate * rows, rows > 0
-    chi_squared = (excess[seen] ** 2 / rows[seen]).sum() / (rate * (1 - rate))
-    beyond_chance = max(chi_squared - (seen.sum() - 1), np.sqrt(seen.sum()))
-    prior_rows = rows.sum() / beyond_chance
-    return np.asarray(excess / (rows + prior_rows))
+def _rank_categories(sums: Floats) -> tuple[Integers, Integers]:
+    """Each category's level, and the level that its loans train at in each fold.
+
+    `sums` holds a tally's sums by category and fold. The bad rate of one category among many
+    gives its loans' outcomes away, so each loan trains at the level that the other folds give.
+    """
+    whole = Tally(sums.sum(axis=2))
+    if len(whole.rows) <= _FEW_CATEGORIES:
+        rank = _rank_by_risk(whole)
+        return rank, rank[:, None]
+    risk = _credible_excess(whole)
+    shares = np.arange(1, _CATEGORY_BANDS) / _CATEGORY_BANDS
+    # Equal shares of the loans part the common categories; equal steps part the rare extremes.
+    by_share = np.quantile(risk, shares, weights=whole.weight, method="inverted_cdf")
+    bands = np.unique([by_share, risk.min() + np.ptp(risk) * shares])
+    in_fold = [
+        _credible_excess(Tally(np.delete(sums, f, axis=2).sum(axis=2))) for f in range(FOLDS)
+    ]
+    return np.searchsorted(bands, risk), np.searchsorted(bands, np.transpose(in_fold))
 
 
-def _codes(levels: Codes, ordinary_levels: int, loans: Loans) -> NDArray[np.uint8]:
+def _credible_excess(categories: Tally) -> Floats:
+    """How far each believable bad rate exceeds the common one."""
+    excess, seen = np.zeros(len(categories.rows)), categories.weight > 0
+    if seen.any():
+        common = categories.bads[seen].sum() / categories.weight[seen].sum()
+        excess[seen] = credible_rates(categories[seen])[0] - common
+    return excess.round(12)
+
+
+def _rank_by_risk(levels: Tally) -> Integers:
+    common = levels.bads.sum() / max(1, levels.weight.sum())
+    excess = (levels.bads - common * levels.weight) / (levels.weight + _PRIOR_LOANS)
+    return excess.argsort(kind="stable").argsort()
+
+
+def _codes(levels: Codes, ordinary_levels: int, outcomes: Outcomes) -> Codes:
     """The features of each level while training.
 
     No Answer and No Information rows train as levels of their own, so that they distort no other.
     """
-    counts = np.bincount(levels, minlength=LEVELS)
+    tally = Tally.of(levels.astype(np.uint16), LEVELS, outcomes)
+    counts = tally.rows
     scale = np.full(LEVELS, BLANK_CODE, dtype=np.uint8)
     scale[:ordinary_levels] = np.arange(ordinary_levels)
     for level in NO_ANSWER, NO_INFORMATION:
-        if counts[level] < LEAST_BLANKS:
+        if counts[level] < outcomes.few_rows:
             running = counts[:ordinary_levels].cumsum()
             scale[level] = np.searchsorted(running, running[-1] / 2)
     off_scale = np.flatnonzero((scale == BLANK_CODE) & (counts > 0))
     if len(off_scale) < 2:
         return scale[None, :]
-    bads = np.bincount(levels[loans.bad], minlength=LEVELS)
-    risk = _shrunken_risk(counts[off_scale].astype(float), bads[off_scale].astype(float))
     which = np.full(LEVELS, BLANK_CODE, dtype=np.uint8)
-    which[off_scale] = risk.argsort(kind="stable").argsort()
+    which[off_scale] = _rank_by_risk(tally[off_scale])
     return np.stack([scale, which])

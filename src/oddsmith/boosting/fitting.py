@@ -1,123 +1,82 @@
-"""From raw development loans to a calibrated forest and its coders."""
+"""From checked development loans to a calibrated forest and its coders."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
-from oddsmith.attributes import AttributeSpec
+from oddsmith.binning.evidence import Outcomes
+from oddsmith.binning.training import TrainingSet
+from oddsmith.boosting.additive import Feature
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
 from oddsmith.boosting.coding import learn_coder
-from oddsmith.boosting.forest import Forest
-from oddsmith.boosting.kernels import Codes, Floats
-from oddsmith.boosting.loans import FOLDS, Loans, assign_folds
+from oddsmith.boosting.folds import FOLDS, Folds
+from oddsmith.boosting.forest import Floats, Forest, Integers
+from oddsmith.boosting.kernels import Codes
+from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.boosting.training import Overrides, grow_forest
-from oddsmith.columns import find_columns
-from oddsmith.errors import InputError
-from oddsmith.parallel import map_in_threads
+from oddsmith.boosting.training import grow_forest
 
-_BASELINE_ROWS = 10_000
-_CALIBRATION_ROWS = 200_000
+_CALIBRATION_ROWS = 400_000
 _DIRECTIONS = {"rising": 1, "falling": -1, None: 0}
 
 
-@dataclass(frozen=True)
-class FittedBooster:
-    coders: list[Coder]
-    forest: Forest
-    dropped: dict[str, str]
-    bad_rate: float
-    sample: NDArray[np.int64]
-    """Rows that stand for the population, given `sample_weight`."""
-    sample_weight: Floats
-
-
-def fit_booster(
-    frame: pd.DataFrame,
-    bad: NDArray[np.bool_],
-    weight: Floats,
-    groups: ArrayLike | None,
-    *,
-    attributes: Mapping[str, AttributeSpec],
-    check_leaks: bool,
-    population_bad_rate: float | None,
+def fit_forest(
+    loans: TrainingSet,
+    names: Sequence[str],
+    slices: Folds,
+    bad_rate: float,
     overrides: Overrides,
-    seed: int,
-) -> FittedBooster:
-    rng = np.random.default_rng(seed)
-    fold = assign_folds(bad, groups, FOLDS, rng)
-    kept = np.flatnonzero(weight)
-    if len(kept) < len(weight):
-        frame, bad, weight, fold = frame.iloc[kept], bad[kept], weight[kept], fold[kept]
-    if bad.all() or not bad.any():
-        raise InputError("Only one class has any weight. Both good and bad loans are needed.")
-    bad_rate = _bad_rate(bad, weight, population_bad_rate)
-    # Weights count within a class. Between the classes they only move the intercept.
-    weight = weight / np.where(bad, weight[bad].mean(), weight[~bad].mean())
-    loans = Loans(bad, weight, fold)
-
-    columns = [str(name) for name in frame.columns]
-    specs = {name: attributes.get(name, AttributeSpec()) for name in columns}
-    dropped = {name: "forced out" for name, spec in specs.items() if spec.force == "out"}
-    names = [name for name in columns if name not in dropped]
+    rng: np.random.Generator,
+) -> tuple[list[Coder], Forest]:
+    """The coders of the named attributes, and the trees."""
     if not names:
-        raise InputError("No attribute is left to train the booster on. Add one, or force one in.")
-    series = {
-        name: frame.iloc[:, at]
-        for name, at in zip(names, find_columns(columns, names), strict=True)
-    }
-    learned = map_in_threads(
-        lambda name: learn_coder(name, series[name], specs[name], loans), names
+        return [], Forest.constant(float(special.logit(bad_rate)))
+    fold = slices % FOLDS
+    learned = loans.map(
+        lambda name: learn_coder(
+            name, loans.columns[name], loans.specs[name], loans.outcomes, fold
+        ),
+        names,
     )
-    coders = [coder for coder, _ in learned]
     codes = np.array([table.take(levels) for coder, levels in learned for table in coder.codes])
-    directions = [
-        _DIRECTIONS[specs[coder.name].monotone] if feature == 0 else 0
-        for coder in coders
-        for feature in range(len(coder.codes))
+    features = [
+        Feature(
+            ordered=coder.kind == "number" and place == 0,
+            direction=_DIRECTIONS[loans.specs[coder.name].monotone] if place == 0 else 0,
+        )
+        for coder, _ in learned
+        for place in range(len(coder.codes))
     ]
-    forest = grow_forest(codes, loans, directions, overrides, seed)
+    forest = grow_forest(codes, loans.outcomes, slices, features, overrides, rng)
 
     scorer = Scorer(forest, len(codes))
-    effects = np.split(scorer.main_effects(), np.cumsum([len(c.codes) for c in coders])[:-1])
+    effects = np.split(scorer.main_effects(), np.cumsum([len(c.codes) for c, _ in learned])[:-1])
     coders = [
         _with_substitutes(coder, levels, effect)
         for (coder, levels), effect in zip(learned, effects, strict=True)
     ]
-    rows, row_weight = _population_sample(loans, bad_rate, _CALIBRATION_ROWS, rng)
+    rows, weight = population_sample(loans.outcomes, bad_rate, _CALIBRATION_ROWS, rng)
     log_odds = scorer.log_odds(codes.take(rows, axis=1))
-    shift = optimize.brentq(lambda x: row_weight @ special.expit(log_odds + x) - bad_rate, -60, 60)
-    forest = replace(forest, intercept=forest.intercept + shift)
-    rows, row_weight = _population_sample(loans, bad_rate, _BASELINE_ROWS, rng)
-    return FittedBooster(coders, forest, dropped, bad_rate, kept[rows], row_weight)
+    # Not a dot product: BLAS would make the last digits depend on the number of threads.
+    shift = optimize.brentq(
+        lambda x: (weight * special.expit(log_odds + x)).sum() - bad_rate, -100, 100
+    )
+    return coders, replace(forest, intercept=forest.intercept + shift)
 
 
-def _bad_rate(bad: NDArray[np.bool_], weight: Floats, stated: float | None) -> float:
-    """The population's bad rate. Weights that only balance the classes say nothing about it."""
-    if stated is not None:
-        if not 0 < stated < 1:
-            raise InputError(f"population_bad_rate must lie between 0 and 1; it is {stated}.")
-        return float(stated)
-    weighted = float(weight[bad].sum() / weight.sum())
-    balancing = abs(weighted - 0.5) < 1e-3 and np.ptp(weight[bad]) == np.ptp(weight[~bad]) == 0
-    return float(bad.mean()) if balancing else weighted
-
-
-def _population_sample(
-    loans: Loans, bad_rate: float, most: int, rng: np.random.Generator
-) -> tuple[NDArray[np.int64], Floats]:
+def population_sample(
+    outcomes: Outcomes, bad_rate: float, most: int, rng: np.random.Generator
+) -> tuple[Integers, Floats]:
     """Up to `most` rows, and weights that add up to one and give them the stated bad rate."""
     rows, weights = [], []
-    for side, share in (loans.bad, bad_rate), (~loans.bad, 1 - bad_rate):
-        chosen = np.flatnonzero(side)
-        if len(chosen) > most // 2:
-            chosen = np.sort(rng.choice(chosen, most // 2, replace=False))
+    for side, share in (outcomes.bad, bad_rate), (~outcomes.bad, 1 - bad_rate):
+        chosen, room = np.flatnonzero(side), round(most * (0.1 + 0.8 * share))
+        if len(chosen) > room:
+            chosen = np.sort(rng.choice(chosen, room, replace=False))
         rows.append(chosen)
-        weights.append(share * loans.weight[chosen] / loans.weight[chosen].sum())
+        weights.append(share * outcomes.weight[chosen] / outcomes.weight[chosen].sum())
     return np.concatenate(rows), np.concatenate(weights)
 
 

@@ -62,6 +62,10 @@ class Forest:
         return cls(intercept, **arrays)
 
     @classmethod
+    def constant(cls, intercept: float) -> Self:
+        return replace(cls.from_text("\nend of trees"), intercept=intercept)
+
+    @classmethod
     def sum_of(cls, forests: Sequence["Forest"]) -> Self:
         arrays = {name: np.concatenate([getattr(f, name) for f in forests]) for name in _ARRAYS}
         return cls(sum(forest.intercept for forest in forests), **arrays)
@@ -74,6 +78,18 @@ class Forest:
             leaf_value=self.leaf_value * share,
             split_gain=self.split_gain * share,
         )
+
+    def first_trees(self, count: int) -> Self:
+        """The forest after `count` boosting rounds, or whole if it has fewer."""
+        count = min(count, len(self.num_leaves))
+        ends = self._starts()
+        return replace(self, **{name: getattr(self, name)[: ends[name][count]] for name in _ARRAYS})
+
+    def _starts(self) -> dict[str, list[int]]:
+        """For each array, where each tree's entries start, and where the last tree's end."""
+        starts = dict.fromkeys(_ARRAYS, self.first_split.tolist())
+        starts |= dict.fromkeys(("leaf_value", "leaf_count"), self.first_leaf.tolist())
+        return starts | {"num_leaves": list(range(len(self.num_leaves) + 1))}
 
     @property
     def first_split(self) -> Integers:
@@ -98,9 +114,7 @@ class Forest:
             "leaf_count": "1",
         }
         words = {name: list(map(repr, getattr(self, name).tolist())) for name in _ARRAYS}
-        starts = dict.fromkeys(_ARRAYS, self.first_split.tolist())
-        starts |= dict.fromkeys(("leaf_value", "leaf_count"), self.first_leaf.tolist())
-        starts["num_leaves"] = list(range(len(self.num_leaves) + 1))
+        starts = self._starts()
         trees = [constant] + [
             {name: " ".join(words[name][at[tree] : at[tree + 1]]) for name, at in starts.items()}
             for tree in range(len(self.num_leaves))
@@ -120,6 +134,7 @@ _ARRAYS = tuple(field.name for field in fields(Forest))[1:]
 
 def as_lightgbm_input(codes: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Codes, which have a row for each feature, as the matrix that LightGBM reads."""
-    values = codes.T.astype(np.float32, order="C")
-    values[values == BLANK_CODE] = np.nan
-    return values
+    values = codes.astype(np.float32)
+    for feature in values:
+        feature[feature == BLANK_CODE] = np.nan
+    return values.T

@@ -47,12 +47,16 @@ class Splits(NamedTuple):
 @kernel
 def add_leaves(
     codes: Codes,
+    tables: Floats,
     trees: NDArray[np.int64],
     splits: Splits,
     leaf_value: Floats,
     total: Floats,
 ) -> None:
-    """Add each row's leaves to `total`. `trees` has rows of (first split, first leaf, splits)."""
+    """Add to `total` each row's leaves, and its entry in each feature's table.
+
+    `trees` has rows of (first split, first leaf, number of splits).
+    """
     rows = codes.shape[1]
     leaf_of = np.empty((2 * MOST_LEAVES, min(rows, _SCORING_BLOCK)), dtype=np.uint8)
     for leaf in range(MOST_LEAVES):
@@ -61,6 +65,9 @@ def add_leaves(
     for first_row in range(0, rows, _SCORING_BLOCK):
         # Unsigned, or numba's test for a negative index would stop the vectoriser.
         start, size = np.uint64(first_row), np.uint64(min(_SCORING_BLOCK, rows - first_row))
+        for column in range(len(tables)):
+            for row in range(size):
+                total[start + row] += tables[column, codes[column, start + row]]
         for tree in range(len(trees)):
             for slot in range(trees[tree, 2] - 1, -1, -1):
                 at = trees[tree, 0] + slot

@@ -17,43 +17,52 @@ class Scorer:
         self.forest = forest
         self._splits, features_on_path = _lay_out(forest)
         first_split, first_leaf = forest.first_split[:-1], forest.first_leaf[:-1]
-        self._trees = np.column_stack([first_split, first_leaf, forest.num_leaves - 1])
+        trees = np.column_stack([first_split, first_leaf, forest.num_leaves - 1])
         tree_rows = np.repeat(forest.internal_count[first_split], forest.num_leaves)
         leaf_means = forest.leaf_value * forest.leaf_count / tree_rows
         self.base_log_odds = forest.intercept + float(leaf_means.sum())
 
+        # A tree on one feature is a table by code, and is its own Shapley value less its mean.
+        lowest = np.minimum.reduceat(forest.split_feature, first_split)
+        alone = lowest == np.maximum.reduceat(forest.split_feature, first_split)
+        self._every_code = np.tile(np.arange(BLANK_CODE + 1, dtype=np.uint8), (features, 1))
+        self._tables = self._effects_alone(trees[alone])
+        table_means = leaf_means[np.repeat(alone, forest.num_leaves)].sum()
+        self._start = forest.intercept + float(table_means)
+        self._trees = trees[~alone]
+
         # A path through d features has slopes of degree d - 1, which ceil(d / 2) nodes integrate.
-        degree = np.maximum.reduceat(features_on_path, first_split)
-        node_counts = (degree + 1) // 2
+        node_counts = (np.maximum.reduceat(features_on_path, first_split)[~alone] + 1) // 2
         self._quadratures = []
         for count in np.unique(node_counts):
             nodes, weights = np.polynomial.legendre.leggauss(count)
-            self._quadratures.append(
-                (self._trees[node_counts == count], (nodes + 1) / 2, weights / 2)
-            )
-        self._every_code = np.tile(np.arange(BLANK_CODE + 1, dtype=np.uint8), (features, 1))
+            trees = self._trees[node_counts == count]
+            self._quadratures.append((trees, (nodes + 1) / 2, weights / 2))
 
     def log_odds(self, codes: Codes) -> Floats:
-        total = np.full(codes.shape[1], self.forest.intercept)
-        kernels.add_leaves(codes, self._trees, self._splits, self.forest.leaf_value, total)
+        total = np.full(codes.shape[1], self._start)
+        leaves = self.forest.leaf_value
+        kernels.add_leaves(codes, self._tables, self._trees, self._splits, leaves, total)
         return total
 
     def shapley_values(self, codes: Codes) -> Floats:
         """What LightGBM's `pred_contrib` gives, with a row for each feature."""
-        total = np.zeros(codes.shape)
+        total = np.empty(codes.shape)
+        for table, feature_codes, values in zip(self._tables, codes, total, strict=True):
+            table.take(feature_codes, out=values, mode="clip")
+        leaves = self.forest.leaf_value
         for trees, nodes, weights in self._quadratures:
-            kernels.add_slopes(
-                codes, trees, self._splits, self.forest.leaf_value, nodes, weights, total
-            )
+            kernels.add_slopes(codes, trees, self._splits, leaves, nodes, weights, total)
         return total
 
     def main_effects(self) -> Floats:
         """For each feature and code, how far knowing that alone moves the expected log-odds."""
+        return self._tables + self._effects_alone(self._trees)
+
+    def _effects_alone(self, trees: Integers) -> Floats:
         total = np.zeros(self._every_code.shape)
-        at_zero = np.zeros(1), np.ones(1)
-        kernels.add_slopes(
-            self._every_code, self._trees, self._splits, self.forest.leaf_value, *at_zero, total
-        )
+        nodes, weights, leaves = np.zeros(1), np.ones(1), self.forest.leaf_value
+        kernels.add_slopes(self._every_code, trees, self._splits, leaves, nodes, weights, total)
         return total
 
 

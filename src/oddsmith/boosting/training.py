@@ -1,56 +1,178 @@
-"""Grow the trees with LightGBM."""
+"""Grow the ensemble: an additive start, then LightGBM's trees, stopped on held-back borrowers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import lightgbm
 import numpy as np
+from numpy.typing import NDArray
 
-from oddsmith.boosting.forest import Forest, as_lightgbm_input
+from oddsmith.binning.evidence import Outcomes
+from oddsmith.boosting.additive import AdditiveModel, Feature, fit_additive
+from oddsmith.boosting.folds import FOLDS, SLICES, Folds
+from oddsmith.boosting.forest import Floats, Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
-from oddsmith.boosting.loans import FOLDS, Loans
+from oddsmith.boosting.recipe import Overrides, Recipe, Stage, plan
+from oddsmith.boosting.scorer import Scorer
 from oddsmith.parallel import core_count, map_in_threads
+
+_ROUNDS_PER_CHECK = 5
+_PATIENCE = 4.0
+"""Rounds without a better loss, times the learning rate, after which a member stops."""
+_LEAST_GAIN = 1e-4
+"""The share of the loss that is not worth more trees."""
+_STILL_IMPROVING = 0.002
+"""The share of the loss that a stage's last quarter must remove for the next stage to run."""
+_ADDITIVE_ROWS = 400_000
+_CELLS_WORTH_THREADS = 2_000_000
+
+
+@dataclass
+class _Part:
+    """Some loans, and their log-odds under a member so far."""
+
+    codes: Codes
+    bad: NDArray[np.bool_]
+    weight: Floats
+    log_odds: Floats
+
+    def dataset(self, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+        return lightgbm.Dataset(
+            as_lightgbm_input(self.codes),
+            self.bad,
+            reference=reference,
+            weight=None if (self.weight == 1).all() else self.weight,
+            init_score=self.log_odds,
+        )
 
 
 @dataclass(frozen=True)
-class Overrides:
-    max_depth: int | None
-    learning_rate: float | None
-    min_leaf_rows: int | None
-    l2: float | None
-    max_trees: int | None
+class _Member:
+    fit: _Part
+    held: _Part
+    start: AdditiveModel
+    seed: int
 
 
 def grow_forest(
-    codes: Codes, loans: Loans, directions: list[int], overrides: Overrides, seed: int
+    codes: Codes,
+    outcomes: Outcomes,
+    slices: Folds,
+    features: Sequence[Feature],
+    overrides: Overrides,
+    rng: np.random.Generator,
 ) -> Forest:
-    large = len(loans.bad) > 50_000
-    values = as_lightgbm_input(codes)
-    parameters = {
+    """The average of the members. Its intercept is not yet calibrated."""
+    is_rare = outcomes.bad if outcomes.bad.mean() < 0.5 else ~outcomes.bad
+    recipe = plan(int(is_rare.sum()), int((~is_rare).sum()), len(codes), overrides)
+    enlist = partial(_enlist, codes, outcomes, slices, is_rare, features, recipe)
+    members = map_in_threads(enlist, enumerate(rng.spawn(recipe.members)))
+
+    start = AdditiveModel(
+        float(np.mean([member.start.intercept for member in members])),
+        np.mean([member.start.tables for member in members], axis=0),
+    )
+    first = members[0].fit
+    curvature = first.bad.var() * first.weight.sum() / codes.shape[1]
+    share = recipe.additive_share
+    forests = [_with_realised_gains(start.as_forest(codes, curvature / share**2), share)]
+    if any(len(member.held.bad) == 0 for member in members):
+        return forests[0]
+    trees_left = recipe.most_trees
+    for stage in recipe.stages:
+        rounds = int(min(stage.rounds, trees_left))
+        threads = (
+            core_count() if len(members) == 1 and first.codes.size > _CELLS_WORTH_THREADS else 1
+        )
+        grown = map_in_threads(partial(_boost, stage, rounds, features, threads), members)
+        # One member's held-back loans are few and noisy, so all stop where their sum is best.
+        checks = max(len(losses) for _, losses in grown)
+        loss = np.sum([np.pad(losses, (0, checks - len(losses)), "edge") for _, losses in grown], 0)
+        best = int(np.argmax(loss <= loss.min() * (1 + _LEAST_GAIN))) * _ROUNDS_PER_CHECK
+        kept = [forest.first_trees(best) for forest, _ in grown]
+        average = Forest.sum_of(kept).scaled(1 / len(kept))
+        forests.append(_with_realised_gains(average, stage.learning_rate))
+        trees_left -= best
+        improving = loss[-1] < loss[checks * 3 // 4 - 1] * (1 - _STILL_IMPROVING)
+        ran_out = (checks - 1) * _ROUNDS_PER_CHECK >= rounds
+        if not (improving and ran_out and trees_left > 0) or stage is recipe.stages[-1]:
+            break
+        for member, forest in zip(members, kept, strict=True):
+            scorer = Scorer(forest, len(codes))
+            for part in member.fit, member.held:
+                part.log_odds += scorer.log_odds(part.codes)
+    return Forest.sum_of(forests)
+
+
+def _enlist(
+    codes: Codes,
+    outcomes: Outcomes,
+    slices: Folds,
+    is_rare: NDArray[np.bool_],
+    features: Sequence[Feature],
+    recipe: Recipe,
+    draw: tuple[int, np.random.Generator],
+) -> _Member:
+    """A member's loans and its additive start.
+
+    Past a few for each rare loan, more of the common class adds time and next to no information.
+    Leaving some out moves only the intercept.
+    """
+    number, rng = draw
+    drawn = is_rare | (rng.random(len(is_rare), dtype=np.float32) < recipe.common_share)
+    every = np.arange(SLICES)
+    held = ((every % FOLDS == number) & (every // FOLDS < recipe.held_slices))[slices]
+    if len(np.unique(outcomes.bad[drawn & ~held])) < 2:
+        held[:] = False
+    fit_rows, held_rows = np.flatnonzero(drawn & ~held), np.flatnonzero(drawn & held)
+    sample = fit_rows
+    if len(sample) > _ADDITIVE_ROWS:
+        sample = np.sort(rng.choice(sample, _ADDITIVE_ROWS, replace=False))
+
+    def loans(rows: NDArray[np.int64]) -> tuple[Codes, NDArray[np.bool_], Floats]:
+        return codes.take(rows, axis=1), outcomes.bad[rows], outcomes.weight[rows]
+
+    start = fit_additive(*loans(sample), features, recipe.additive_share)
+    parts = [_Part(*part, start.log_odds(part[0])) for part in map(loans, (fit_rows, held_rows))]
+    return _Member(parts[0], parts[1], start, int(rng.integers(2**30)))
+
+
+def _boost(
+    stage: Stage, rounds: int, features: Sequence[Feature], threads: int, member: _Member
+) -> tuple[Forest, list[float]]:
+    """A member's trees, and its held-back loss at the start and at each check."""
+    parameters = stage.lightgbm_parameters() | {
         "objective": "binary",
-        "max_depth": overrides.max_depth or 5,
-        "num_leaves": 32,
-        "learning_rate": overrides.learning_rate or (0.15 if large else 0.05),
-        "min_data_in_leaf": overrides.min_leaf_rows or 10,
-        "lambda_l2": 3 if overrides.l2 is None else overrides.l2,
-        "feature_fraction": 0.4,
-        "monotone_constraints": directions,
+        # The "advanced" method breaks monotonicity where a feature has blanks.
+        "monotone_constraints_method": "basic",
+        "min_data_in_bin": 1,
+        "bin_construct_sample_cnt": 50_000,
+        "enable_bundle": False,
+        "is_enable_sparse": False,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": core_count() if large else 1,
+        "num_threads": threads,
+        "seed": member.seed,
         "verbosity": -1,
     }
+    if any(feature.direction for feature in features):
+        parameters["monotone_constraints"] = [feature.direction for feature in features]
+    fit, held = member.fit.dataset(), member.held
+    booster = lightgbm.Booster(parameters, fit)
+    booster.add_valid(held.dataset(fit), "held")
+    row_losses = np.logaddexp(0, held.log_odds) - held.bad * held.log_odds
+    losses = [float(np.average(row_losses, weights=held.weight))]
+    patience = _PATIENCE / stage.learning_rate / _ROUNDS_PER_CHECK
+    for done in range(0, rounds, _ROUNDS_PER_CHECK):
+        for _ in range(min(_ROUNDS_PER_CHECK, rounds - done)):
+            booster.update()
+        losses.append(booster.eval_valid()[0][2])
+        if len(losses) - 1 - np.argmin(losses) >= patience:
+            break
+    return Forest.from_text(booster.model_to_string()), losses
 
-    def grow(fold: int) -> Forest:
-        held = loans.fold == fold
-        fit = lightgbm.Dataset(values[~held], loans.bad[~held], weight=loans.weight[~held])
-        check = fit.create_valid(values[held], loans.bad[held], weight=loans.weight[held])
-        booster = lightgbm.train(
-            parameters | {"seed": seed + fold, "early_stopping_round": 30},
-            fit,
-            overrides.max_trees or 1000,
-            valid_sets=[check],
-        )
-        return Forest.from_text(booster.model_to_string())
 
-    members = map_in_threads(grow, np.unique(loans.fold)[: 1 if large else FOLDS].tolist())
-    return Forest.sum_of(members).scaled(1 / len(members))
+def _with_realised_gains(forest: Forest, share: float) -> Forest:
+    """A split's gain is that of a full step. Taking `share` of the step realises this much."""
+    return replace(forest, split_gain=forest.split_gain * share * (2 - share))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from oddsmith.boosting.classifier import BoostedClassifier
-from oddsmith.boosting.loans import assign_folds
+from oddsmith.boosting.folds import assign_folds
 from oddsmith.columns import as_frame, as_outcomes, as_weights
 from oddsmith.errors import InputError
 from oddsmith.metrics.auc import estimate_auc

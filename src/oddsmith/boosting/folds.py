@@ -1,6 +1,4 @@
-"""The development loans' outcomes, weights and folds."""
-
-from dataclasses import dataclass
+"""Deal borrowers into folds."""
 
 import numpy as np
 import pandas as pd
@@ -9,29 +7,26 @@ from numpy.typing import ArrayLike, NDArray
 from oddsmith.errors import InputError
 
 FOLDS = 5
+SLICES = 20
+"""Each fold is made of slices, so that a large set can hold back less than a fold."""
 
-
-@dataclass(frozen=True)
-class Loans:
-    bad: NDArray[np.bool_]
-    weight: NDArray[np.float64]
-    """Averages one, so that regularisation does not depend on the weights' unit."""
-    fold: NDArray[np.uint8]
+Folds = NDArray[np.uint8]
 
 
 def assign_folds(
     bad: NDArray[np.bool_], groups: ArrayLike | None, folds: int, rng: np.random.Generator
-) -> NDArray[np.uint8]:
+) -> Folds:
     """Deal borrowers out in turn, those with a bad loan first, so folds have like bad rates."""
     if groups is None:
         return _deal(bad, folds, rng)
     if np.shape(groups) != bad.shape:
         raise InputError(f"groups has shape {np.shape(groups)}; it needs {bad.shape}.")
-    borrower, _ = pd.factorize(pd.Series(groups), use_na_sentinel=False)
+    ids = groups if isinstance(groups, pd.Series) else pd.Series(np.asarray(groups))
+    borrower, _ = ids.factorize(use_na_sentinel=False)
     return _deal(np.bincount(borrower, bad) > 0, folds, rng)[borrower]
 
 
-def _deal(bad: NDArray[np.bool_], folds: int, rng: np.random.Generator) -> NDArray[np.uint8]:
+def _deal(bad: NDArray[np.bool_], folds: int, rng: np.random.Generator) -> Folds:
     order = np.concatenate([rng.permutation(np.flatnonzero(side)) for side in (bad, ~bad)])
     fold = np.empty(len(bad), dtype=np.uint8)
     fold[order] = np.arange(len(bad)) % folds

@@ -46,6 +46,7 @@ class Move(BaseModel):
 
 class ScoreSummary(BaseModel):
     validation: ValidationSummary
+    quarantine: str | None
     decisions: dict[str, int]
     flagged: int
     """Scored rows with a No Information value."""

@@ -66,11 +66,11 @@ class Gate(BaseModel):
     against: int
     """The champion at the time."""
     passed: bool
-    needs_review: bool
-    """It passed, but a person must look before it serves."""
-    recalibration_helps: bool
+    needs_review: bool = True
+    """A person must look before it serves."""
+    recalibration_helps: bool = False
     findings: list[str]
-    figures: dict[str, Any]
+    figures: dict[str, Any] = {}
 
 
 class Lineage(BaseModel):
@@ -92,13 +92,15 @@ class Manifest(BaseModel):
     lineage: Lineage
     seed: int
     settings: dict[str, Any]
-    """All of oddsmith.toml, with its defaults filled in."""
+    """oddsmith.toml with its defaults filled in, less the tables that may hold an address."""
     libraries: dict[str, str]
     split: SplitSummary
     attributes: list[str]
     """Those offered to the models; a file to score must have them."""
-    held_out: dict[str, str]
-    """Attributes kept from both models, each with its reason."""
+    leaks: dict[str, str]
+    """Attributes held out of both models as likely leaks, each with its reason."""
+    left_out: dict[str, str]
+    """Attributes kept from both models for another reason."""
     choice: Choice
     holdout: dict[ModelKind, Performance]
     delong_p_value: float

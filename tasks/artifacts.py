@@ -6,12 +6,24 @@ from collections.abc import Iterable, Sequence
 
 from prefect.artifacts import create_markdown_artifact
 
+from oddsmith.reports.blocks import Block, Line
+
 _MARKUP = re.compile(r"[^\w .,%=-]|_")
 
 
 def publish_artifact(key: str, *blocks: str) -> None:
     """`key` is lower-case words with hyphens. Build the blocks with the functions below."""
     create_markdown_artifact("\n\n".join(blocks), key=key)
+
+
+def publish_summary(key: str, summary: Iterable[Block], *more: str) -> None:
+    publish_artifact(key, *map(_markdown, summary), *more)
+
+
+def _markdown(block: Block) -> str:
+    if isinstance(block, Line):
+        return text(block.text) if block.tone == "plain" else f"**{text(block.text)}**"
+    return table(block.headers, block.rows)
 
 
 def text(words: object) -> str:

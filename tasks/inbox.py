@@ -5,6 +5,7 @@ from pathlib import Path
 
 from oddsmith import files, progress
 from oddsmith.errors import InputError
+from oddsmith.reports.summaries import describe_arriving
 from oddsmith.store import received
 from oddsmith.store.inbox import inbox_files, stamp_of, still_arriving
 from oddsmith.store.project import FileKind, InboxKind, Project
@@ -24,10 +25,16 @@ class Delivery:
 
     @property
     def notices(self) -> list[str]:
-        waiting = [
-            f"{name} is still being written, and was left for later." for name in self.arriving
-        ]
-        return [*self.refused.values(), *waiting]
+        return [*self.refused.values(), *map(describe_arriving, self.arriving)]
+
+
+def receive_past_loans(project: Project, champion: Version | None) -> tuple[Batch, list[str]]:
+    """Take in all that may train a model. Returns the history, and a notice of each bad file."""
+    history = receive_history(project, champion)
+    deliveries = [receive_outcomes(project)]
+    if project.settings.only("id") is not None:
+        deliveries.append(receive_applications(project, champion))
+    return history, [notice for delivery in deliveries for notice in delivery.notices]
 
 
 def receive_history(project: Project, champion: Version | None) -> Batch:

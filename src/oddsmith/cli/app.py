@@ -19,8 +19,6 @@ from oddsmith.cli import (
 from oddsmith.cli.terminal import Terminal
 from oddsmith.errors import OddsmithError
 
-BAD_INPUT = 2
-
 app = typer.Typer(
     help="Credit scoring from a file of past loans. Start with `oddsmith demo` or `oddsmith init`.",
     no_args_is_help=True,
@@ -50,7 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="oddsmith")
     except (OddsmithError, OSError) as error:
-        Terminal(as_json=True).say(f"Error: {error}", style="red")
-        if "--json" in (sys.argv if arguments is None else arguments):
-            Terminal(as_json=True).result({"error": str(error)})
-        sys.exit(BAD_INPUT)
+        terminal = Terminal(as_json="--json" in (sys.argv if arguments is None else arguments))
+        terminal.error(error)
+        terminal.result({"error": str(error)})
+        sys.exit(terminal.BAD_INPUT)

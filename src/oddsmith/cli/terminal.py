@@ -13,9 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from oddsmith import progress
+from oddsmith.reports.blocks import Block, Line
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _PIPED_WIDTH = 200
+_STYLES = {"plain": "", "heading": "bold", "warning": "yellow"}
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -24,6 +26,9 @@ def plain(text: object, style: str = "") -> Text:
 
 class Terminal:
     """With `as_json`, standard output holds the result alone and words go to standard error."""
+
+    BAD_INPUT = 2
+    """The exit status."""
 
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
@@ -49,6 +54,16 @@ class Terminal:
         for row in rows:
             table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
         self._console.print(table)
+
+    def show(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            if isinstance(block, Line):
+                self.say(block.text, _STYLES[block.tone])
+            else:
+                self.table(block.headers, block.rows, numeric=block.numeric)
+
+    def error(self, problem: object) -> None:
+        Console(stderr=True).print(plain(f"Error: {problem}", "red"), soft_wrap=True)
 
     def result(self, document: object) -> None:
         if self._as_json:

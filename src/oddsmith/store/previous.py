@@ -23,12 +23,14 @@ _SCHEMA = pa.schema(
 )
 
 
-def gather(
-    project: Project, records: Iterable[BatchRecord], waiting: Iterable[Batch], path: Path
-) -> None:
-    """Add to the file at `path` these records' scores of the ids in the `waiting` batches."""
-    wanted = [hash_ids(part[ID]) for batch in waiting for part in batch.key_parts()]
-    ids = np.sort(np.concatenate(wanted))
+def list_ids(waiting: Iterable[Batch], wanted: Path) -> None:
+    hashes = [hash_ids(part[ID]) for batch in waiting for part in batch.key_parts()]
+    tables.write_frame(pd.DataFrame({ID: _sorted_distinct(np.concatenate(hashes))}), wanted)
+
+
+def gather(project: Project, records: Iterable[BatchRecord], wanted: Path, path: Path) -> None:
+    """Add to the file at `path` these records' scores of the ids that `list_ids` wrote."""
+    ids = tables.read_frame(wanted)[ID].to_numpy()
     with tables.parquet_writer(path, _SCHEMA) as writer:
         if path.exists() and sum(tables.row_group_sizes(path)):
             writer.write_table(tables.read_arrow(path))
@@ -41,7 +43,7 @@ def gather(
 
 
 def recall(batch: Batch, gathered: Path) -> pd.DataFrame:
-    """For each row of the batch: whether it is a `rescore`, and its id's last grade and decision."""
+    """For each row: whether it is a `rescore`, and its id's last grade and decision."""
     hashed = [
         (part[POSITION].to_numpy(np.int32), hash_ids(part[ID]), hash_keys(part))
         for part in batch.key_parts()

@@ -95,6 +95,13 @@ class Project:
         with tempfile.TemporaryDirectory(dir=self._locked_scratch) as folder:
             yield Path(folder)
 
+    def refuse_to_overwrite(self, out: Path, source: Path | None = None) -> None:
+        """Keep a file that the user names for output off the project's own files and its inputs."""
+        guarded = [self.store, self.root / "inbox", self.settings_file, self.training_file, source]
+        for path in filter(None, guarded):
+            if out.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"Writing {out} would change {path}. Choose another place.")
+
     @property
     def settings_file(self) -> Path:
         return self.root / "oddsmith.toml"
@@ -134,6 +141,9 @@ class Project:
 
     def ledger_batch(self, version: int, batch: str) -> Path:
         return self.ledger / f"model_version={version}" / f"batch={batch}"
+
+    def ad_hoc_scores(self, source: Path) -> Path:
+        return self.store / "ad_hoc" / f"{source.stem}-scores.csv"
 
     @property
     def unfinished(self) -> Path:

@@ -41,6 +41,11 @@ def manifests(project: Project) -> list[Manifest]:
     return [read_manifest(project, number) for number in version_numbers(project)]
 
 
+def built_from(project: Project, fingerprint: str) -> list[Manifest]:
+    """The version made from this data and these settings, then any recalibration made with it."""
+    return [found for found in manifests(project) if found.lineage.fingerprint == fingerprint]
+
+
 def changes(project: Project) -> list[Change]:
     if not project.registry_log.exists():
         return []

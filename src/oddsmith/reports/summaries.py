@@ -1,0 +1,180 @@
+"""Short accounts of training, scoring and promotion. They hold no applicant's value."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from oddsmith.reports.blocks import Block, Line, Table
+from oddsmith.schemas.validation import ValidationSummary
+from oddsmith.schemas.version import Lineage, Manifest, Part
+from oddsmith.store.registry import Change
+
+if TYPE_CHECKING:
+    from oddsmith.schemas.results import ScoringResult, TrainingResult
+    from oddsmith.schemas.scores import Move, ScoreSummary
+
+TOO_GOOD = (
+    "Its holdout AUC is too good to be true: look for attributes that were recorded after the"
+    " outcome."
+)
+
+_MOST_LINES = 8
+
+
+def training_summary(result: "TrainingResult") -> Iterator[Block]:
+    manifest, split = result.manifest, result.manifest.split
+    yield from _data_lines(result.lineage)
+    if not result.trained:
+        yield Line(
+            f"Nothing to do: there is no new mature data, and version {manifest.version} was built"
+            " from these loans and settings.",
+            "heading",
+        )
+        yield from _standing(manifest, result.champion)
+        return
+    aside = f", {split.set_aside:,} set aside" if split.set_aside else ""
+    yield Line(
+        f"Split ({split.method}): {_part(split.development)} for development,"
+        f" {_part(split.holdout)} held out{aside}."
+    )
+    if manifest.leaks:
+        yield Line('Held out as likely leaks (force = "in" lets one back in):', "warning")
+        yield from (Line(f"  {name}: {why}") for name, why in manifest.leaks.items())
+    yield from (Line(f"Left out {name}: {why}.") for name, why in manifest.left_out.items())
+    rows = [
+        (kind, _estimate(p.auc, p.auc_interval), _estimate(p.gini, p.gini_interval), f"{p.ks:.3f}")
+        for kind, p in manifest.holdout.items()
+    ]
+    yield Table(("Holdout", "AUC (95%)", "Gini (95%)", "KS"), rows)
+    choice = manifest.choice
+    yield Line(f"Version {manifest.version} serves the {choice.served}: {choice.why}.")
+    default = result.cutoff_pd == manifest.default_cutoff_pd
+    origin = "twice the first champion's odds of bad" if default else "from [decisions]"
+    yield Line(
+        f"Cut-off: a PD above {result.cutoff_pd:.2%} (score {result.cutoff_score:.1f}) is declined,"
+        f" {origin}."
+    )
+    if manifest.gate is not None:
+        yield Line(f"Against the champion, version {manifest.gate.against}:")
+        yield from (Line(f"  {finding}") for finding in manifest.gate.findings)
+    yield from _standing(manifest, result.champion)
+    if (offer := result.recalibration) is not None:
+        yield Line(f"Version {offer.version} is version {offer.recalibrates}, recalibrated.")
+        yield from _standing(offer, result.champion)
+
+
+def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
+    for summary in result.scored:
+        yield from validation_lines(summary.validation)
+        if summary.quarantine:
+            yield Line(f"  Those rows and their reasons are in {summary.quarantine}.")
+    yield from (Line(describe_arriving(name)) for name in result.arriving)
+    if result.already_scored:
+        yield Line(f"Inbox files that this version had scored already: {result.already_scored:,}.")
+    if result.scored:
+        yield from _decisions(result)
+    elif not result.refused:
+        yield Line("There is nothing new to score in inbox/applications.", "heading")
+    if result.refused:
+        yield Line(f"Refused: {', '.join(result.refused)}.", "warning")
+
+
+def validation_lines(summary: ValidationSummary) -> Iterator[Line]:
+    yield Line(
+        f"{summary.source}: {summary.rows_in:,} rows in = {summary.rows_used:,} used"
+        f" + {summary.rows_quarantined:,} quarantined."
+    )
+    for failure in summary.failures[:_MOST_LINES]:
+        where = f"{failure.rows:,} from row {failure.first_row:,}"
+        yield Line(f"  {failure.column}: {failure.check} ({where})", "warning")
+    yield from (Line(f"  {note}") for note in summary.notes)
+
+
+def describe_arriving(name: str) -> str:
+    return f"{name} is still being written, and was left for the next run."
+
+
+def describe_change(change: Change) -> str:
+    verb = "is the champion again" if change.action == "rollback" else "is now the champion"
+    replaced = f", in place of version {change.previous}" if change.previous else ""
+    return f"Version {change.version} {verb}{replaced}."
+
+
+def _data_lines(lineage: Lineage) -> Iterator[Line]:
+    history, *inbox = (source.validation for source in lineage.sources)
+    yield from validation_lines(history)
+    if inbox:
+        rows, used = sum(file.rows_in for file in inbox), sum(file.rows_used for file in inbox)
+        yield Line(f"Inbox: {rows:,} rows in = {used:,} used + {rows - used:,} quarantined.")
+    counts = lineage.counts
+    reasons = {
+        f"in {counts.cohorts_left_out:,} cohorts that are not mature": counts.not_mature,
+        "with no outcome": counts.no_outcome,
+        "that another file also holds": counts.superseded,
+    }
+    left_out = ", ".join(f"{rows:,} {why}" for why, rows in reasons.items() if rows)
+    yield Line(
+        f"{counts.mature:,} loans have a usable outcome, and {counts.bads:,} of them are bad."
+        + (f" Left out: {left_out}." if left_out else "")
+    )
+    yield from (Line(notice, "warning") for notice in lineage.notices)
+
+
+def _standing(manifest: Manifest, champion: int | None) -> Iterator[Line]:
+    number, gate = manifest.version, manifest.gate
+    force = f'`oddsmith promote {number} --force --reason "..."` overrules that.'
+    if number == champion:
+        yield Line(f"Version {number} is the champion.", "heading")
+    elif manifest.too_good:
+        yield Line(f"Version {number} was not made champion. {TOO_GOOD} {force}", "warning")
+    elif gate is not None and not gate.passed:
+        yield Line(f"Version {number} fails the gate; version {champion} stays. {force}", "warning")
+    else:
+        review = " once a person has reviewed it" if gate and gate.needs_review else ""
+        yield Line(f"`oddsmith promote {number}` makes it the champion{review}.", "heading")
+
+
+def _decisions(result: "ScoringResult") -> Iterator[Block]:
+    scored: Sequence[ScoreSummary] = result.scored
+    decisions = {name: sum(s.decisions[name] for s in scored) for name in scored[0].decisions}
+    total = sum(decisions.values())
+    yield Line(
+        f"Version {result.model_version} scored {total:,} rows, declining a PD above"
+        f" {result.policy.cutoff_pd:.2%}.",
+        "heading",
+    )
+    rows = [
+        (name, f"{count:,}", f"{count / (total or 1):.1%}") for name, count in decisions.items()
+    ]
+    yield Table(("Decision", "Rows", "Share"), rows, numeric=(1, 2))
+    if flagged := sum(summary.flagged for summary in scored):
+        yield Line(f"Rows flagged for a value with No Information: {flagged:,}.")
+    if migration := _total([move for summary in scored for move in summary.grade_migration]):
+        seen = {grade for pair in migration for grade in pair}
+        grades = [grade for grade in result.policy.grades if grade in seen]
+        grades += sorted(seen - set(grades))
+        rescores = sum(summary.rescores for summary in scored)
+        yield Line(
+            f"{migration.total():,} rows have an id scored before; {rescores:,} are rescores."
+        )
+        matrix = [(old, *(migration[old, new] or "" for new in grades)) for old in grades]
+        yield Table(("Grade was \\ is", *grades), matrix, numeric=range(1, len(grades) + 1))
+        changed = _total([move for summary in scored for move in summary.changed_decisions])
+        listed = ", ".join(f"{rows:,} {old} to {new}" for (old, new), rows in changed.items())
+        yield Line(f"Changed decisions: {listed or 'none'}.")
+
+
+def _total(moves: "Sequence[Move]") -> Counter[tuple[str, str]]:
+    total: Counter[tuple[str, str]] = Counter()
+    for move in moves:
+        total[move.before, move.after] += move.rows
+    return total
+
+
+def _part(part: Part) -> str:
+    dates = f" ({part.first_date} to {part.last_date})" if part.first_date else ""
+    return f"{part.rows:,}{dates}"
+
+
+def _estimate(value: float, interval: tuple[float, float]) -> str:
+    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"

@@ -1,0 +1,40 @@
+"""Unfitted estimators, set up as the project's settings say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from oddsmith.attributes import AttributeSpec, Direction
+from oddsmith.binning.binner import AttributeBinner
+from oddsmith.boosting.classifier import BoostedClassifier
+from oddsmith.schemas.settings.project import Settings
+from oddsmith.scorecard.card import Scorecard
+
+
+def specs_of(settings: Settings, attributes: Sequence[str]) -> dict[str, AttributeSpec]:
+    return {name: settings.columns[name].spec() for name in attributes}
+
+
+def new_binner(settings: Settings, attributes: Sequence[str]) -> AttributeBinner:
+    shared = settings.scorecard.model_dump(include=set(AttributeBinner().get_params()))
+    return AttributeBinner(specs_of(settings, attributes), **shared)
+
+
+def new_card(settings: Settings, attributes: Sequence[str]) -> Scorecard:
+    """The pipeline checks for leaks once, for both models."""
+    stated = settings.scale.model_dump() | settings.scorecard.model_dump()
+    return Scorecard(specs_of(settings, attributes), check_leaks=False, **stated)
+
+
+def new_booster(
+    settings: Settings, attributes: Sequence[str], directions: Mapping[str, Direction] | None = None
+) -> BoostedClassifier:
+    """`directions` constrain the attributes for which the contract states none."""
+    specs = {
+        name: replace(spec, monotone=spec.monotone or (directions or {}).get(name))
+        for name, spec in specs_of(settings, attributes).items()
+    }
+    stated = settings.booster.model_dump(exclude={"trends_from_card", "tuning_seconds"})
+    stated |= settings.scale.model_dump()
+    return BoostedClassifier(
+        specs, check_leaks=False, random_state=settings.training.seed, **stated
+    )

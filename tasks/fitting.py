@@ -1,0 +1,103 @@
+"""Bin the attributes, build the card and train the booster, on development loans alone."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from oddsmith.binning.leaks import find_leaks
+from oddsmith.boosting import tuning
+from oddsmith.boosting.classifier import BoostedClassifier
+from oddsmith.errors import InputError
+from oddsmith.store.models import Models
+from oddsmith.store.project import Project
+from oddsmith.tasks.estimators import new_binner, new_booster, new_card, specs_of
+from oddsmith.tasks.parts import Loans
+from oddsmith.tasks.runner import run_each
+from oddsmith.tasks.stage import stage
+
+
+@dataclass(frozen=True)
+class Development:
+    """The loans to fit on, and the attributes that passed the leak check."""
+
+    path: Path
+    attributes: list[str]
+    leaks: dict[str, str]
+
+    def read(self) -> Loans:
+        return Loans.read(self.path, self.attributes)
+
+
+@stage("Binning")
+def bin_attributes(project: Project, path: Path, attributes: list[str], draft: Path) -> Development:
+    settings, loans = project.settings, Loans.read(path, attributes)
+    leaks = {}
+    if attributes:
+        leaks = find_leaks(loans.X, loans.bad, attributes=specs_of(settings, attributes))
+    kept = [name for name in attributes if name not in leaks]
+    if not kept:
+        held = f" Held out as likely leaks: {', '.join(leaks)}." if leaks else ""
+        raise InputError(
+            f"No attribute is left to build a model from.{held} In {project.settings_file}, give a"
+            ' column role = "attribute", or let a held-out one back in with force = "in".'
+        )
+    binner = new_binner(settings, kept).fit(loans.X[kept], loans.bad, loans.weight)
+    Models(draft).save_binner(binner)
+    return Development(path, kept, leaks)
+
+
+@stage("Building the card")
+def build_card(project: Project, development: Development, draft: Path) -> None:
+    loans = development.read()
+    card = new_card(project.settings, development.attributes)
+    Models(draft).save_card(card.fit(loans.X, loans.bad, loans.weight))
+
+
+def tune_booster(project: Project, development: Development, draft: Path) -> tuning.Candidate:
+    """The parameters that do best within the settings' time budget, if there is one."""
+    if not (seconds := project.settings.booster.tuning_seconds):
+        return {}
+    shared = {"project": project, "development": development, "draft": draft}
+    deadline = time.time() + seconds
+    calls = [
+        shared | {"candidate": candidate, "deadline": deadline}
+        for candidate in tuning.candidates(_booster(project, development, draft))
+    ]
+    return tuning.choose(run_each(project, try_candidate, calls, step="Tuning the booster"))
+
+
+@stage()
+def try_candidate(
+    project: Project,
+    development: Development,
+    draft: Path,
+    candidate: tuning.Candidate,
+    deadline: float,
+) -> tuning.Trial | None:
+    if time.time() >= deadline:
+        return None
+    loans = development.read()
+    return tuning.score_candidate(
+        _booster(project, development, draft),
+        loans.X,
+        loans.bad,
+        candidate,
+        sample_weight=loans.weight,
+        groups=loans.groups,
+        deadline=deadline,
+    )
+
+
+@stage("Training the booster")
+def train_booster(
+    project: Project, development: Development, draft: Path, tuned: tuning.Candidate
+) -> None:
+    loans = development.read()
+    booster = _booster(project, development, draft).set_params(**tuned)
+    Models(draft).save_booster(booster.fit(loans.X, loans.bad, loans.weight, loans.groups))
+
+
+def _booster(project: Project, development: Development, draft: Path) -> BoostedClassifier:
+    follows_card = project.settings.booster.trends_from_card
+    directions = Models(draft).card.directions() if follows_card else None
+    return new_booster(project.settings, development.attributes, directions)

@@ -1,0 +1,99 @@
+"""Score the inbox's batches into the ledger."""
+
+import datetime as dt
+from pathlib import Path
+
+import pyarrow as pa
+
+from oddsmith import files
+from oddsmith.errors import InputError
+from oddsmith.schemas.results import ScoringResult
+from oddsmith.schemas.scores import BatchRecord, ScoreSummary
+from oddsmith.store import ledger, previous, tables
+from oddsmith.store.project import STORE_FORMAT, Project
+from oddsmith.store.received import Batch
+from oddsmith.store.versions import Version
+from oddsmith.tasks.inbox import Delivery
+from oddsmith.tasks.scoring import Job, check_scorable, score_batch, summarise
+from oddsmith.tasks.stage import stage
+
+
+def score_delivery(version: Version, delivery: Delivery, scratch: Path) -> ScoringResult:
+    """Add each batch that the version has not scored. A bad one does not hold up the others."""
+    project = version.project
+    records = ledger.records(project)
+    done = {record.batch for record in records if record.model_version == version.number}
+    result = ScoringResult(
+        model_version=version.number,
+        policy=version.policy,
+        already_scored=sum(batch.name in done for batch in delivery.batches),
+        arriving=delivery.arriving,
+        refused=delivery.refused,
+    )
+    waiting = []
+    for batch in (batch for batch in delivery.batches if batch.name not in done):
+        try:
+            check_scorable(batch, version)
+            waiting.append(batch)
+        except InputError as error:
+            result.refused[batch.receipt.source] = str(error)
+
+    wanted, gathered = scratch / "wanted.parquet", scratch / "gathered.parquet"
+    if waiting and (records or len(waiting) > 1):
+        list_ids(waiting, wanted)
+    unread = records
+    for sequence, batch in enumerate(waiting, len(records) + 1):
+        recalled = None
+        if unread:
+            recalled = recall_previous(project, batch, unread, wanted, gathered)
+        job = _job(version, batch, sequence, recalled)
+        score_batch(job)
+        unread = [append_batch(job, sequence, summarise(job))]
+        result.scored.append(unread[0].summary)
+    files.remove(project.unfinished)
+    return result
+
+
+def _job(version: Version, batch: Batch, sequence: int, recalled: Path | None) -> Job:
+    """The folder's name holds all that shapes the parts, so only the same work is resumed."""
+    name = files.text_hash(str(sequence), str(version.number), batch.name, repr(version.policy))
+    folder = version.project.unfinished / name[:16]
+    now = dt.datetime.now(dt.UTC)
+    return Job(version.project, version.number, version.policy, batch, folder, now, recalled)
+
+
+@stage()
+def list_ids(waiting: list[Batch], wanted: Path) -> None:
+    previous.list_ids(waiting, wanted)
+
+
+@stage("Looking up earlier scores")
+def recall_previous(
+    project: Project, batch: Batch, unread: list[BatchRecord], wanted: Path, gathered: Path
+) -> Path:
+    previous.gather(project, unread, wanted, gathered)
+    recalled = pa.Table.from_pandas(previous.recall(batch, gathered), preserve_index=False)
+    path = gathered.with_name("previous.parquet")
+    with tables.parquet_writer(path, recalled.schema) as writer:
+        for span in batch.parts():
+            writer.write_table(recalled.slice(span.start - 1, len(span)))
+    return path
+
+
+@stage()
+def append_batch(job: Job, sequence: int, summary: ScoreSummary) -> BatchRecord:
+    receipt = job.batch.receipt
+    record = BatchRecord(
+        format=STORE_FORMAT,
+        sequence=sequence,
+        batch=job.batch.name,
+        source=receipt.source,
+        model_version=job.version,
+        id_column=receipt.id_column,
+        date_column=receipt.date_column,
+        scored_at=job.scored_at,
+        policy=job.policy,
+        summary=summary,
+    )
+    ledger.append(job.project, job.folder, record)
+    return record

@@ -1,0 +1,93 @@
+"""Choose the loans that may train a model."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from oddsmith import files
+from oddsmith.errors import InputError
+from oddsmith.keys import hash_keys
+from oddsmith.schemas.version import Lineage, LoanCounts, Source
+from oddsmith.store import tables
+from oddsmith.store.past_loans import SOURCE, PastLoans, past_loans
+from oddsmith.store.project import Project
+from oddsmith.store.received import Batch
+from oddsmith.tasks.stage import stage
+
+LEAST_OF_EACH_CLASS = 10
+
+_MODEL_SETTINGS = {"columns", "training", "scale", "scorecard", "booster", "rejects", "retraining"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    sources: list[Batch]
+    loans: Path
+    """`PastLoans.loans`."""
+    lineage: Lineage
+
+
+@stage("Choosing the mature loans")
+def select_loans(
+    project: Project, history: Batch, as_of: dt.date, notices: list[str], scratch: Path
+) -> Selection:
+    past = past_loans(project, history, as_of=as_of)
+    _check_classes(project, past.counts, history.receipt.source, as_of)
+    path = scratch / "loans.parquet"
+    tables.write_frame(past.loans, path)
+
+    used = [past.sources[place] for place in past.loans[SOURCE].unique()]
+    data_hash = _data_hash(past, used)
+    settings = project.settings.model_dump_json(
+        include=_MODEL_SETTINGS,
+        exclude={"retraining": {"promote_automatically"}},
+        exclude_defaults=True,
+    )
+    known_by = past.loans["known_on"].max()
+    if past.overdue:
+        cohorts = ", ".join(f"{day:%Y-%m}" for day in past.overdue[-6:])
+        notices = [
+            *notices,
+            f"Cohorts overdue for outcomes: {len(past.overdue)} (latest {cohorts}).",
+        ]
+    lineage = Lineage(
+        as_of=as_of,
+        outcomes_known_by=None if pd.isna(known_by) else known_by.date(),
+        data_hash=data_hash,
+        fingerprint=files.text_hash(data_hash, settings, history.receipt.contract_hash),
+        sources=[
+            Source(sha256=batch.receipt.sha256, validation=batch.receipt.validation)
+            for batch in past.sources
+        ],
+        counts=past.counts,
+        notices=notices,
+    )
+    return Selection(past.sources, path, lineage)
+
+
+def _data_hash(past: PastLoans, used: list[Batch]) -> str:
+    """Of the files that hold the attributes, and of which loans were good and which bad."""
+    keys, bad = hash_keys(past.loans), past.loans["bad"].to_numpy() == 1
+    outcomes = f"{len(keys)} {keys[bad].sum()} {keys[~bad].sum()}"
+    return files.text_hash(*sorted(batch.receipt.sha256 for batch in used), outcomes)
+
+
+def _check_classes(project: Project, counts: LoanCounts, source: str, as_of: dt.date) -> None:
+    goods = counts.mature - counts.bads
+    if min(counts.bads, goods) >= LEAST_OF_EACH_CLASS:
+        return
+    remedy = f"Check data.bad and data.good in {project.settings_file}, or add loans."
+    if counts.not_mature:
+        rule = project.settings.outcomes
+        remedy = (
+            f"{counts.not_mature:,} rows are in cohorts that are not mature on {as_of}: their"
+            f" {rule.window_months}-month window is open, or under {rule.mature_share:.0%} have an"
+            " outcome. If the outcomes are final, set data.outcomes_final = true in"
+            f" {project.settings_file}; otherwise see outcomes.window_months and data.not_booked."
+        )
+    raise InputError(
+        f"{source} gives {counts.bads:,} bad and {goods:,} good loans to train on, and at least"
+        f" {LEAST_OF_EACH_CLASS} of each class are needed. {remedy}"
+    )

@@ -184,12 +184,13 @@ def _in_level_without_outcomes(recent: pd.Series, known: pd.Series) -> NDArray[n
     recent_codes = codes[: len(recent)]
     share = np.bincount(recent_codes, minlength=len(names)) / max(len(recent), 1)
     outcomes = np.bincount(codes[len(recent) :], minlength=len(names))
-    return _lacks_outcomes(outcomes, share * len(known))[recent_codes]
+    return _lacks_outcomes(outcomes[recent_codes], share[recent_codes] * len(known))
 
 
 def _lacks_outcomes(outcomes: NDArray[np.intp], fair_number: ArrayLike) -> NDArray[np.bool_]:
     """A kind that is as rare among applicants as among loans is rare, but not untested."""
-    return outcomes <= np.minimum(_ENOUGH_OUTCOMES - 1, _LEAST_COVERAGE * np.asarray(fair_number))
+    most = np.minimum(_ENOUGH_OUTCOMES - 1, _LEAST_COVERAGE * np.asarray(fair_number))
+    return np.asarray(outcomes <= most)
 
 
 def _ranks_better(ranking: DelongResult) -> bool:

@@ -1,0 +1,168 @@
+"""Who is applying: the score's PSI and each attribute's CSI, like against like."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddsmith.binning.levels import BLANK_LABEL, NO_INFORMATION_LABEL, UNSEEN_LABEL
+from oddsmith.metrics.stability import same_distribution_p, stability_terms
+from oddsmith.monitoring.rows import Cohorts, Floats, Integers, Mask, Period, Rows
+from oddsmith.monitoring.rules import BUDGET_PERIODS, AlarmRules
+
+SCORE = "(score)"
+"""Stands beside the attributes' names."""
+APPROVED, APPLICANTS, HOLDOUT = "approved", "applicants", "holdout"
+
+_SCORE_BANDS = 10
+_LEAST_ROWS = 30
+_MISSING = (BLANK_LABEL, UNSEEN_LABEL, NO_INFORMATION_LABEL)
+# Applicants differ from booked loans by those who were declined, but not by this much.
+_GROSS_PSI, _GROSS_MISSING_RISE = 1.5, 0.2
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """How much weight falls in each level of one attribute. `[..., 1, :]` is the approved."""
+
+    labels: list[str]
+    cohorts: Floats
+    """Indexed by cohort, approval and level."""
+    holdout: Floats
+    """Indexed by approval and level."""
+    points: Mapping[str, float] = field(default_factory=dict)
+    """The card's points by label; empty for an attribute that is not on the card."""
+
+
+def count_levels(
+    level: Integers, levels: int, *, cohort: Any, cohorts: int, passes: Mask, weight: Any = None
+) -> Floats:
+    """Counts indexed by cohort, approval and level."""
+    cell = (np.asarray(cohort, dtype=np.intp) * 2 + passes) * levels + level
+    return np.bincount(cell, weight, cohorts * 2 * levels).reshape(-1, 2, levels).astype(float)
+
+
+def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
+    """The score as an attribute, whose levels are the holdout's tenths."""
+    edges = np.empty(0)
+    if len(holdout):
+        tenths = np.arange(1, _SCORE_BANDS) / _SCORE_BANDS
+        edges = np.unique(
+            np.quantile(holdout.pd, tenths, weights=holdout.weight, method="inverted_cdf")
+        )
+    bounds = zip([0, *edges], [*edges, 1], strict=True)
+    now, before = (
+        count_levels(
+            np.searchsorted(edges, rows.pd),
+            len(edges) + 1,
+            cohort=cohort,
+            cohorts=count,
+            passes=rows.passes,
+            weight=rows.weight,
+        )
+        for rows, cohort, count in (
+            (cohorts.rows, cohorts.codes, len(cohorts.labels)),
+            (holdout, 0, 1),
+        )
+    )
+    return LevelCounts([f"PD {low:.1%} to {high:.1%}" for low, high in bounds], now, before[0])
+
+
+def measure_stability(
+    periods: list[Period], holdout: Rows, counts: Mapping[str, LevelCounts], rules: AlarmRules
+) -> pd.DataFrame:
+    """A row for each period, attribute and population that has something to be set against.
+
+    The approved are set against the holdout's approved. All applicants are set against the first
+    period in which the attribute looked sound; until then, only a gross break from the whole
+    holdout is reported.
+    """
+    if not periods:
+        return pd.DataFrame()
+    sizes = np.array([_independent_rows(period.rows) for period in periods])
+    holdout_sizes = _independent_rows(holdout)
+    significant = rules.false_alarm_budget / 2 / (BUDGET_PERIODS * 2 * len(counts))
+    names = pd.DataFrame([period.names for period in periods])
+    parts = []
+    for attribute, levels in counts.items():
+        now = np.stack([levels.cohorts[period.cohorts].sum(axis=0) for period in periods])
+        everyone, approved = _populations(now, sizes)
+        before = _populations(levels.holdout, holdout_sizes)
+        for kept, columns in _comparisons(
+            levels, periods, (everyone, approved), before, significant, rules.material_psi
+        ):
+            columns |= {"attribute": attribute, "place": np.arange(len(periods))}
+            parts.append({k: np.broadcast_to(v, kept.shape)[kept] for k, v in columns.items()})
+    table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+    table = table.sort_values("place", kind="stable", ignore_index=True)
+    return pd.concat([names.iloc[table["place"]].reset_index(drop=True), table], axis=1)
+
+
+def _independent_rows(rows: Rows) -> Floats:
+    return np.array([rows.independent, rows.take(rows.passes).independent])
+
+
+def _populations(counts: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """All applicants and the approved, each scaled to the independent rows that it is worth."""
+    both = np.stack([counts.sum(axis=-2), counts[..., 1, :]], axis=-2)
+    totals = both.sum(axis=-1, keepdims=True)
+    scaled = both * (sizes[..., None] / np.where(totals > 0, totals, 1))
+    return scaled[..., 0, :], scaled[..., 1, :]
+
+
+def _comparisons(
+    levels: LevelCounts,
+    periods: list[Period],
+    now: tuple[Floats, Floats],
+    holdout: tuple[Floats, Floats],
+    significant: float,
+    material: float,
+) -> Iterator[tuple[Mask, dict[str, Any]]]:
+    """Each comparison's columns, with the periods to which it applies."""
+    everyone, approved = now
+    place = np.arange(len(periods))
+
+    def compare(before: Floats, after: Floats, **named: str) -> dict[str, Any]:
+        columns = _compare(levels, before, after) | named
+        enough = np.minimum(before.sum(), after.sum(axis=1)) >= _LEAST_ROWS
+        columns["alarming"] = enough & (columns["p_value"] < significant)
+        columns["alarming"] &= columns["psi"] >= material
+        return columns
+
+    booked = compare(holdout[1], approved, population=APPROVED, reference=HOLDOUT)
+    yield ~np.isnan(booked["psi"]), booked
+
+    unlike = compare(holdout[0], everyone, population=APPLICANTS, reference=HOLDOUT)
+    missing = np.isin(levels.labels, _MISSING)
+    rise = (_shares(everyone) - _shares(holdout[0])) @ missing
+    unlike["alarming"] &= (unlike["psi"] >= _GROSS_PSI) | (rise >= _GROSS_MISSING_RISE)
+    sound = np.flatnonzero(~(booked["alarming"] | unlike["alarming"]))
+    first = sound[0] if len(sound) else len(periods)
+    yield unlike["alarming"] & (place < first), unlike
+    if len(sound):
+        reference = periods[first].label
+        yield (
+            place > first,
+            compare(everyone[first], everyone, population=APPLICANTS, reference=reference),
+        )
+
+
+def _compare(levels: LevelCounts, before: Floats, now: Floats) -> dict[str, Any]:
+    old, new = _shares(before), _shares(now)
+    moved = np.nan_to_num(new - old).argmax(axis=1)
+    points = np.array([levels.points.get(label, np.nan) for label in levels.labels])
+    return {
+        "psi": stability_terms(before, now).sum(axis=1),
+        "p_value": same_distribution_p(before, now),
+        "points": (new - old) @ np.nan_to_num(points) if levels.points else np.nan,
+        "level": np.array(levels.labels)[moved],
+        "share_before": old[moved],
+        "share_now": new[np.arange(len(new)), moved],
+    }
+
+
+def _shares(counts: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(counts / counts.sum(axis=-1, keepdims=True))

@@ -24,8 +24,8 @@ class CardSettings(Section):
     """The most attributes on the card."""
     max_correlation: float = Field(default=0.9, gt=0, le=1)
     """Of two attributes whose weights of evidence correlate more than this, the weaker goes."""
-    contribution: Literal["woe", "levels", "means"] = "woe"
-    """One coefficient for each attribute's WoE, for each level, or for each raw number."""
+    contribution: Literal["levels", "woe", "means"] = "levels"
+    """One coefficient for each level, for each attribute's WoE, or for each raw number."""
     scaling: Literal["pdo", "max_points"] = "pdo"
     """Points to double the odds, or the strongest attribute running from 0 to `max_points`."""
     max_points: float = Field(default=100, gt=0)

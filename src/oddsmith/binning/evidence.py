@@ -1,6 +1,7 @@
 """Goods and bads by level, and the weight of evidence that they carry."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +54,11 @@ class Outcomes:
     def given_odds_factor(self) -> float:
         """Turns odds of bad in evidence into odds under the weights as they were given."""
         return self.bad_rate / (1 - self.bad_rate) * self.goods / self.bads
+
+    def sample_rows(self, most: int) -> NDArray[np.int64]:
+        """Every row, or a fixed random draw of `most` of them, in order."""
+        rows = len(self.bad)
+        return np.arange(rows) if rows <= most else _draw(rows, most)
 
     def weight_at(self, bad_rate: float) -> Floats:
         """Row weights that add up to 1, of which the bad loans hold `bad_rate`."""
@@ -136,6 +142,11 @@ def span_sums(values: Floats) -> Floats:
     running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.cumsum(values, axis=-1, out=running[..., 1:])
     return np.triu(running[..., None, :] - running[..., :, None])
+
+
+@lru_cache(maxsize=4)
+def _draw(rows: int, count: int) -> NDArray[np.int64]:
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
 
 
 @kernel

@@ -72,9 +72,7 @@ def _prebin_numbers(
     if not np.isfinite([*every_code, *(spec.cuts or ())]).all():
         raise InputError(f"The cuts and codes of {name} must be finite numbers.")
     if spec.cuts is None:
-        sample = values
-        if len(values) > _QUANTILE_ROWS:
-            sample = values[np.random.default_rng(0).integers(0, len(values), _QUANTILE_ROWS)]
+        sample = values.take(outcomes.sample_rows(_QUANTILE_ROWS))
         cuts = candidate_cuts(sample[np.isfinite(sample) & ~np.isin(sample, every_code)])
     else:
         cuts = sorted(set(map(float, spec.cuts)))

@@ -1,20 +1,28 @@
 """From training loans to the attributes on the card and their contributions."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral
+from typing import Literal, get_args
 
 import numpy as np
-from scipy import optimize, special
 
-from oddsmith.binning.assembly import assemble
 from oddsmith.binning.leaks import leaks_in
-from oddsmith.binning.optimal import optimal_levels
+from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training import TrainingSet
+from oddsmith.errors import InputError
+from oddsmith.scorecard.forms import fit_levels, fit_woe
+from oddsmith.scorecard.level_means import fit_means
 from oddsmith.scorecard.screening import p_value, significant
+from oddsmith.scorecard.selection import Candidate, rank_and_prune
 from oddsmith.scorecard.terms import Term
 
-ContributionForm = Literal["woe", "levels", "means"]
+ContributionForm = Literal["levels", "woe", "means"]
+
+# An attribute must vary the log-odds by this much, as a chi-squared, to earn its place.
+_LEAST_CHI_SQUARED = 1.0
+_LEAST_RANGE = 0.035
 
 
 @dataclass(frozen=True)
@@ -26,41 +34,99 @@ class ModelRules:
     max_correlation: float
     contribution: ContributionForm
 
+    def __post_init__(self) -> None:
+        most = self.max_attributes
+        if most is not None and not (isinstance(most, Integral) and most >= 1):
+            raise InputError(f"max_attributes must be a whole number from 1; it is {most}.")
+        if not 0 < self.max_correlation <= 1:
+            raise InputError(f"max_correlation must be from 0 to 1; it is {self.max_correlation}.")
+        if self.contribution not in get_args(ContributionForm):
+            raise InputError(
+                f'contribution must be "levels", "woe" or "means"; it is {self.contribution!r}.'
+            )
+
 
 @dataclass(frozen=True)
 class Model:
+    """Terms and dropped attributes are both in the order of the training columns."""
+
     terms: list[Term]
     dropped: dict[str, str]
     leaks: dict[str, str]
 
 
 def build_model(loans: TrainingSet, level_rules: LevelRules, rules: ModelRules) -> Model:
-    outcomes = loans.outcomes
-    prebinned = {pre.name: pre for pre in loans.map(loans.prebin, loans.candidates)}
-    leaks = leaks_in(loans, prebinned) if rules.check_leaks else {}
+    """Hold out leaks, screen out noise, prune repeats, and fit what is left."""
+    outcomes, pool = loans.outcomes, level_rules.categories == "grouped"
+    forced = [name for name, spec in loans.specs.items() if spec.force == "in"]
+    if rules.max_attributes is not None and len(forced) > rules.max_attributes:
+        raise InputError(
+            f"{len(forced)} attributes are forced in, but max_attributes is"
+            f" {rules.max_attributes}. Raise it, or force fewer in."
+        )
+    every = loans.map(lambda name: loans.prebin(name, pool=pool), loans.candidates)
+    prebinned = {pre.name: pre for pre in every}
+    leaks = leaks_in(loans, prebinned if pool else {}) if rules.check_leaks else {}
     dropped = {name: "forced out by hand" for name in loans.specs if name not in prebinned}
     dropped |= {name: f"likely leak: {reason}" for name, reason in leaks.items()}
-    tests = {n: p_value(pre, outcomes) for n, pre in prebinned.items() if n not in leaks}
+    dropped |= _screen({n: pre for n, pre in prebinned.items() if n not in leaks}, loans)
+
+    candidates = [Candidate.of(pre, outcomes) for pre in every if pre.name not in dropped]
+    ranked, repeats = rank_and_prune(candidates, outcomes, rules.max_correlation)
+    terms, left_out = _fit_best(ranked, loans, level_rules, rules)
+    dropped |= repeats | left_out
+    return Model(
+        [terms[name] for name in loans.columns if name in terms],
+        {name: dropped[name] for name in loans.columns if name in dropped},
+        leaks,
+    )
+
+
+def _screen(prebinned: Mapping[str, PreBins], loans: TrainingSet) -> dict[str, str]:
+    varied = {n: pre for n, pre in prebinned.items() if np.count_nonzero(pre.tally.rows) > 1}
+    tests = {name: p_value(pre, loans.outcomes) for name, pre in varied.items()}
     passed = significant(tests)
-    kept = [prebinned[n] for n in tests if n in passed or loans.specs[n].force]
-    levels = [
-        assemble(p, optimal_levels(p, outcomes, level_rules), outcomes, level_rules) for p in kept
-    ]
-    woe = [one.figures.woe[one.of_prebin].take(p.rows) for p, one in zip(kept, levels, strict=True)]
-    design = np.array([np.ones(len(outcomes.bad)), *woe])
+    return {
+        name: f"its link with the outcome could be chance (p = {tests[name]:.2g})"
+        if name in tests
+        else "it has one value, or no value common enough to learn from"
+        for name, pre in prebinned.items()
+        if name not in passed and pre.spec.force != "in"
+    }
 
-    def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
-        good = beta @ design
-        value = outcomes.weight @ np.logaddexp(0, np.where(outcomes.bad, good, -good))
-        return value, design @ (outcomes.weight * (special.expit(good) - ~outcomes.bad))
 
-    bounds = [(None, None)] + [(0, None)] * len(kept)
-    beta = optimize.minimize(loss, np.full(len(design), 0.5), jac=True, bounds=bounds).x[1:]
-    terms = [
-        Term(pre, one, b * one.figures.woe[: one.learned])
-        for pre, one, b in zip(kept, levels, beta, strict=True)
-        if b > 0 or pre.spec.force
-    ]
-    on_card = {term.name for term in terms}
-    dropped |= {name: "adds nothing beyond chance" for name in tests if name not in on_card}
-    return Model(terms, dropped, leaks)
+def _fit_best(
+    ranked: Sequence[Candidate], loans: TrainingSet, level_rules: LevelRules, rules: ModelRules
+) -> tuple[dict[str, Term], dict[str, str]]:
+    """Fit the first attributes, and again without any that prove to add nothing."""
+    dropped: dict[str, str] = {}
+    while chosen := ranked[: rules.max_attributes]:
+        if rules.contribution == "means":
+            terms = fit_means(chosen, loans, level_rules)
+        else:
+            fit = fit_levels if rules.contribution == "levels" else fit_woe
+            terms = fit(chosen, loans.outcomes, level_rules)
+        idle = {term.name: reason for term in terms if (reason := _idleness(term))}
+        dropped |= idle
+        reserves = ranked[len(chosen) :]
+        # What is idle hardly moves the others, so only a free place calls for another fit.
+        if not (idle and reserves):
+            over = f"outside the best {rules.max_attributes} (max_attributes)"
+            dropped |= {one.pre.name: over for one in reserves}
+            return {term.name: term for term in terms if term.name not in idle}, dropped
+        ranked = [one for one in ranked if one.pre.name not in idle]
+    return {}, dropped
+
+
+def _idleness(term: Term) -> str | None:
+    if term.pre.spec.force == "in":
+        return None
+    if term.levels.learned == 1:
+        return "beside the other attributes, no allowed levels follow its bad rates"
+    tally = term.levels.tally[: term.levels.learned]
+    centred = term.contribution - tally.weight @ term.contribution / tally.weight.sum()
+    rate = tally.bads.sum() / tally.weight.sum()
+    chi_squared = rate * (1 - rate) * tally.weight @ centred**2
+    if chi_squared < _LEAST_CHI_SQUARED or np.ptp(centred) < _LEAST_RANGE:
+        return "beside the other attributes it adds nothing, or would take the wrong sign"
+    return None

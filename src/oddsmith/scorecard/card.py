@@ -50,7 +50,7 @@ class Scorecard(CreditModel, LevelEstimator):
     max_correlation
         Of two attributes whose weights of evidence correlate more than this, the weaker goes.
     contribution
-        "woe" fits one coefficient to each attribute's WoE, "levels" one to each level, and
+        "levels" fits a coefficient to each level, "woe" one to each attribute's WoE, and
         "means" one to each raw number, which is then applied to each interval's mean.
     scaling
         "pdo", or "max_points", under which the strongest attribute runs from 0 to `max_points`.
@@ -89,7 +89,7 @@ class Scorecard(CreditModel, LevelEstimator):
         no_information_level: bool = True,
         max_attributes: int | None = None,
         max_correlation: float = 0.9,
-        contribution: ContributionForm = "woe",
+        contribution: ContributionForm = "levels",
         scaling: Scaling = "pdo",
         max_points: float = 100,
         maximum_for_no_answer: bool = False,
@@ -134,9 +134,7 @@ class Scorecard(CreditModel, LevelEstimator):
         points = scale_model(model.terms, weight, self.bad_rate_, scaling)
         self._set_points(points.by_level, points.base, points.scale)
 
-        rows = np.arange(len(weight))
-        if len(rows) > _BASELINE_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _BASELINE_ROWS, replace=False))
+        rows = loans.outcomes.sample_rows(_BASELINE_ROWS)
         levels = np.array([term.level_of(rows) for term in model.terms], dtype=np.uint16)
         sample = self._tables.evaluate(levels.reshape(len(model.terms), len(rows)))
         self.reason_baseline_ = ReasonBaseline.from_sample(

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.prebins import PreBins
 
 _COARSE_BINS = 6
-_ANY_SIGNAL = 0.01
+_ANY_NOISE = 0.01
 _FALSE_DISCOVERIES = 0.05
 _WEAKEST = 0.1
 
@@ -38,18 +39,25 @@ def p_value(pre: PreBins, outcomes: Outcomes) -> float:
 
 
 def significant(p_values: Mapping[str, float]) -> set[str]:
-    """The attributes that pass, with the share of false discoveries held down.
+    """The attributes that pass.
 
-    This is the adaptive step-down of Gavrilov, Benjamini and Sarkar (2009): the more attributes
-    prove real, the less is asked of the next. The first must pass a stricter test.
+    Clear cases pass by Holm's test. The doubtful rest get a hearing only if, taken together, they
+    cannot be noise (Fisher's test). The adaptive step-down of Gavrilov, Benjamini and Sarkar then
+    holds down their share of false discoveries.
     """
-    count, passed = len(p_values), set[str]()
-    for rank, name in enumerate(sorted(p_values, key=p_values.__getitem__), start=1):
+    names = sorted(p_values, key=p_values.__getitem__)
+    p, count = np.array([p_values[name] for name in names]), len(names)
+    rank = np.arange(1, count + 1)
+    passed = _leading(p <= _ANY_NOISE / (count + 1 - rank))
+    rest = p[passed:]
+    if len(rest) and special.chdtrc(2 * len(rest), -2 * np.log(rest).sum()) <= _ANY_NOISE:
         bar = rank * _FALSE_DISCOVERIES / (count + 1 - rank * (1 - _FALSE_DISCOVERIES))
-        if p_values[name] > (_ANY_SIGNAL / count if rank == 1 else min(bar, _WEAKEST)):
-            break
-        passed.add(name)
-    return passed
+        passed = _leading(p <= np.minimum(bar, _WEAKEST))
+    return set(names[:passed])
+
+
+def _leading(passes: NDArray[np.bool_]) -> int:
+    return int(passes.cumprod().sum())
 
 
 def _independence(cells: Tally, rate: float) -> float:

@@ -1,0 +1,33 @@
+"""Figures as pages print them. Each is also a template filter, and gives a dash for a blank."""
+
+import math
+
+BLANK = "\N{EN DASH}"
+
+
+def fixed(value: float | None, places: int = 3) -> str:
+    return _figure(value, f"z,.{places}f")
+
+
+def signed(value: float | None, places: int = 1) -> str:
+    return _figure(value, f"+z,.{places}f")
+
+
+def count(value: float | None) -> str:
+    return fixed(value, 0)
+
+
+def percent(value: float | None, places: int = 1) -> str:
+    return _figure(value, f"z.{places}%")
+
+
+def p_value(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else fixed(value)
+
+
+def sentence(words: str) -> str:
+    return words[:1].upper() + words[1:].removesuffix(".") + "."
+
+
+def _figure(value: float | None, form: str) -> str:
+    return BLANK if value is None or not math.isfinite(value) else format(value, form)

@@ -1,0 +1,36 @@
+"""Self-contained HTML pages, from the templates beside this file."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from oddsmith import files
+from oddsmith.reports import formats
+
+_FILTERS = (
+    formats.count,
+    formats.fixed,
+    formats.p_value,
+    formats.percent,
+    formats.sentence,
+    formats.signed,
+)
+
+
+def write_page(template: str, out: Path, **context: object) -> None:
+    """Write the page whole or not at all. Every value is escaped, but for a chart."""
+    files.write_text(out, _environment().get_template(template).render(context))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("oddsmith.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {function.__name__: function for function in _FILTERS}
+    return environment

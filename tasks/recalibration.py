@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from oddsmith.boosting.recalibration import recalibrated_booster
 from oddsmith.metrics.calibration import level_shift
 from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.version import Choice, Manifest
+from oddsmith.scorecard.recalibration import recalibrated_card
 from oddsmith.scoring.model import CreditModel
 from oddsmith.store import tables, versions
 from oddsmith.store.models import BINS, Models
@@ -38,8 +40,8 @@ def calibrate_to_newest(parts: Parts, source: Path, draft: Path) -> bool:
 
     old, new = Models(source), Models(draft)
     card, booster = old.card, old.booster
-    new.save_card(card.recalibrated(shift(card)))
-    new.save_booster(booster.recalibrated(shift(booster)))
+    new.save_card(recalibrated_card(card, shift(card)))
+    new.save_booster(recalibrated_booster(booster, shift(booster)))
     return True
 
 

@@ -1,13 +1,14 @@
 """Rank the attributes that count against an applicant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.parallel import kernel
+from oddsmith.scoring.scale import shifted_pd
 
 Floats = NDArray[np.float64]
 ReasonMethod = Literal["cutoff", "average"]
@@ -63,6 +64,10 @@ class ReasonBaseline:
             if everyone.sum() <= self.means[passing - 1].sum():
                 return everyone
         return self._mean_of(slice(max(0, passing - _BANDS_NEAR_CUTOFF), passing))
+
+    def shifted(self, shift: float) -> Self:
+        """The same bands, under a model whose log-odds of bad are all higher by `shift`."""
+        return replace(self, highest_pd=shifted_pd(self.highest_pd, shift))
 
     def _mean_of(self, bands: slice) -> Floats:
         return np.asarray(self.weight[bands] @ self.means[bands] / self.weight[bands].sum())

@@ -45,3 +45,8 @@ class ScoreScale:
 def default_cutoff(bad_rate: float) -> float:
     """The PD at which the odds of a bad loan are twice the portfolio's."""
     return 2 * bad_rate / (1 + bad_rate)
+
+
+def shifted_pd(pd: ArrayLike, shift: float) -> NDArray[np.float64]:
+    """The PD whose log-odds are higher by `shift`."""
+    return np.asarray(special.expit(special.logit(pd) + shift))

@@ -2,7 +2,9 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith import files
@@ -21,6 +23,12 @@ _FILTERS = (
 def write_page(template: str, out: Path, **context: object) -> None:
     """Write the page whole or not at all. Every value is escaped, but for a chart."""
     files.write_text(out, _environment().get_template(template).render(context))
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows for a template, with None for each blank."""
+    rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    return [dict(zip(table.columns, row, strict=True)) for row in rows]
 
 
 @cache

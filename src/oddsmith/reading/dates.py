@@ -62,7 +62,9 @@ def parse_dates(cells: pa.Array, order: DateOrder) -> Parsed:
 def order_evidence(text: pa.Array) -> Counter[str]:
     """Counts the days that only one order can read, and those that the two read differently."""
     evidence: Counter[str] = Counter()
-    days = pc.extract_regex(pc.unique(text), _DAY_AND_TIME).flatten()[0]
+    text = pc.unique(text)
+    text = text.filter(pc.match_substring_regex(text, r"^\s*\d\d?[-/. ]"))
+    days = pc.extract_regex(text, _DAY_AND_TIME).flatten()[0]
     for day in pc.unique(days).drop_null().to_pylist():
         if match := _NEEDS_ORDER.fullmatch(day):
             day_first, month_first = _parse_day(day, "day-first"), _parse_day(day, "month-first")

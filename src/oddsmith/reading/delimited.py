@@ -1,7 +1,9 @@
 """CSV and its kin, gzipped or not. Every cell is read as text."""
 
+import codecs
 import csv
 import io
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +26,8 @@ from oddsmith.schemas.staged import ROW
 _SAMPLE_BYTES = 2**23
 # Arrow reads up to 32 of these ahead, and a row must fit in one.
 _READ_BYTES = 2**21
+# The library's default is for prose, and refuses a table full of currency signs.
+_ODDEST_TEXT = 1.0
 _SEPARATORS = ("\t", ";", ",", "|")
 
 _NumberedRows = list[tuple[int, list[str]]]
@@ -36,22 +40,31 @@ def open_delimited(
         sample = stream.read(_SAMPLE_BYTES)
         while sample[-1:] > b"\x7f" and (more := stream.read(2)):  # End on a whole character.
             sample += more
-        candidates = ["utf_8", "utf_16", encoding or "cp1252"]
-        match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
+        matches = charset_normalizer.from_bytes(
+            sample,
+            cp_isolation=["utf_8", "utf_16", codecs.lookup(encoding or "cp1252").name],
+            threshold=math.inf if encoding else _ODDEST_TEXT,
+        )
+        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
         if match is None:
             raise _undecodable(path)
         text = str(match)
         lines = list(islice(io.StringIO(text, newline=""), 20 * layout.HEAD_ROWS))
         separator = _find_separator(lines)
         head = list(islice(_split(lines, separator), layout.HEAD_ROWS))
+        # Arrow cannot take a run of spaces as one separator, nor see quotes after a space.
+        spaced = separator == " " or any(
+            cell.startswith(' "')
+            for row in islice(csv.reader(lines, delimiter=separator), layout.HEAD_ROWS)
+            for cell in row
+        )
     if not any(cell.strip() for row in head for cell in row):
         raise InputError(f"{path} is empty. Export it again.")
     limits.check_columns(path, max(map(len, head)))
     header, above = layout.find_header(head, expected)
     width = _find_width(header, head[above:])
-    # Arrow cannot take a run of spaces as one separator, nor see a quotation mark after a space.
-    spaced = separator == " " or any(f'{separator} "' in line for line in lines)
-    file = _File(path, gzipped, match.encoding, separator, width, above)
+    encoding = encoding if encoding and sample.isascii() else match.encoding
+    file = _File(path, gzipped, encoding, separator, width, above)
     notes = [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
 
     def read(_: Sequence[int]) -> Iterator[pa.Table]:
@@ -66,7 +79,7 @@ def open_delimited(
         rows=None if gzipped else round(path.stat().st_size / line_bytes),
         has_header=header is not None,
         separator=separator,
-        encoding=match.encoding,
+        encoding=encoding,
         notes=notes,
     )
 

@@ -24,7 +24,7 @@ def open_source(path: Path, settings: ReadingSettings, expected: Collection[str]
             source = open_parquet(path)
         elif start in _WORKBOOK_STARTS:
             source = open_workbook(path, settings.sheet, expected)
-        elif suffix in (".sas7bdat", ".xpt", ".dta"):
+        elif suffix in (".sas7bdat", ".dta"):
             source = open_statistical(path, settings.encoding)
         else:
             source = open_delimited(path, settings.encoding, expected, start[:2] == b"\x1f\x8b")

@@ -26,7 +26,7 @@ from oddsmith.reading.source import Source
 from oddsmith.reading.special_codes import find_special_codes
 from oddsmith.reading.survey import Sample, survey
 from oddsmith.reading.target import TargetValues, settle_target
-from oddsmith.reading.text import Parsed, parse_ids, tidy
+from oddsmith.reading.text import parse_ids, tidy
 from oddsmith.schemas.contract import (
     RESERVED_NAMES,
     Column,
@@ -47,6 +47,7 @@ _DECLARED_WORDS = {
     "no_answer": ("refused", "declined", "no answer", "not stated", "not provided", "undisclosed"),
     "no_information": ("unknown", "missing", "not available", "no information", "no data"),
 }
+_FEW_CODES = 20
 _SLIPS = 5
 _SLIP_SHARE = 0.02
 _ROWS_TO_RULE_OUT_NEGATIVES = 200
@@ -86,7 +87,7 @@ def propose_contract(
     target = settle_target(place, found.labels, bad, good, not_booked)
 
     roles = {position: role for role, position in at.items()}
-    cells = {name: sample.column(position) for position, name in enumerate(source.names)}
+    cells = dict(zip(source.names, sample.columns(), strict=True))
     fields: dict[str, dict[str, Any]] = {}
     kinds: dict[str, Kind] = {}
     remarks: dict[str, str] = {}
@@ -147,18 +148,16 @@ def _position(source: Source, role: Role, name: str) -> int:
 
 def _decide(name: str, kind: Kind, cells: pa.Array) -> tuple[dict[str, Any], str]:
     """A column's role and type, and the reason if it is not to be an attribute."""
-    text = tidy(cells[:5_000]) if kind.type == "number" else tidy(cells)
-    few = {label and category_key(label) for label in text.unique()[:100].to_pylist()}
     if name_key(name) in (BOOKED_COLUMN, KNOWN_ON_COLUMN):
         reason = "read for the maturity of outcomes"
-    elif name in RESERVED_NAMES:
-        reason = "a reserved name"
-    elif kind.unusable or (kind.type == "category" and len(few) == 1):
-        reason = kind.unusable or "constant"
-    elif names.is_protected(name):
-        coded = len(few) <= 20 or kind.type == "category"
+    elif name in RESERVED_NAMES or UNNAMED.fullmatch(name):
+        reason = kind.unusable or "needs a name of its own"
+    elif names.is_protected(name) and kind.unusable in (None, "constant"):
+        coded = kind.type == "category" or len(tidy(cells).unique()) <= _FEW_CODES
         fields = {"role": "protected", "type": "category" if coded else "number"}
         return fields, "kept for reports, out of the model"
+    elif kind.unusable:
+        reason = kind.unusable
     elif names.is_weight(name) and kind.type == "number":
         reason = "named like a sample weight; if it is one, use --weight"
     else:
@@ -185,7 +184,6 @@ def _settle_notation(
 def _check_given(
     source: Source, role: Role, position: int, cells: pa.Array, notation: Notation
 ) -> None:
-    parsed: Parsed
     if role == "date":
         parsed, remedy = parse_dates(cells, notation.date_order or "day-first"), "like 2024-01-31"
     elif role == "weight":

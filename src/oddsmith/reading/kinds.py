@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from oddsmith.reading import names
 from oddsmith.reading.dates import parse_dates
-from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.numbers import parse_numbers
-from oddsmith.reading.text import is_text, tidy
+from oddsmith.reading.text import tidy
 from oddsmith.schemas.contract import ColumnType
+
+Floats = NDArray[np.float64]
 
 _ENOUGH_ROWS = 20
 """In fewer rows, values can all differ by chance."""
 _FEW_VALUES = 20
+_TOO_MANY = 100_000
+"""A sample with this many categories comes from a file near the limit."""
 _PROBE = 300
 _OPEN_ENDED = r"^(?:[<>]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+)$"
 
@@ -42,13 +46,13 @@ def kind_of(name: str, cells: pa.Array) -> Kind:
     if not len(text):
         return Kind("number", "empty")
     probe = text.take(np.linspace(0, len(text) - 1, min(len(text), _PROBE)).astype(int))
-    if _mostly_numbers(probe) and not (pa.types.is_dictionary(stored) and is_text(cells)):
+    if _mostly_numbers(probe):
         numbers, words = _numbers_and_words(text)
         if not _words_are_categories(numbers, words):
-            return _numeric_kind(name, text, numbers, words)
+            return _numeric_kind(name, cells, numbers, words)
     elif _mostly_dates(probe):
         return Kind("date", "a date")
-    return _text_kind(name, text)
+    return _text_kind(name, cells, text)
 
 
 def _numbers_and_words(text: pa.Array) -> tuple[pa.Array, Counter[str]]:
@@ -104,29 +108,23 @@ def _numeric_kind(name: str, cells: pa.Array, numbers: pa.Array, words: Counter[
     if whole and (counted := _counts_rows(name, values, distinct)):
         return Kind("number" if counted == "a row number" else "text", counted)
     if whole and names.is_code(name):
-        return _text_kind(name, tidy(cells).drop_null())
+        return _text_kind(name, cells, tidy(cells).drop_null())
     constant = len(distinct) == 1 and len(values) == len(cells) and not words
     return Kind("number", "constant" if constant else None, words)
 
 
-def _numbers_are_dates(name: str, distinct: np.ndarray) -> bool:
+def _numbers_are_dates(name: str, distinct: Floats) -> bool:
     """20240131 speaks for itself; 202401 and Excel's 45322 need the name's support."""
     named = names.may_be_date(name)
     if distinct[0] < (25_000 if named else 19_000_000) or not (named or len(distinct) > 5):
         return False
-    return bool(
-        parse_dates(
-            pa.array(distinct[:: len(distinct) // _PROBE + 1]), "day-first"
-        ).values.null_count
-        == 0
-    )
+    probe = pa.array(distinct[:: len(distinct) // _PROBE + 1])
+    return not parse_dates(probe, "day-first").values.null_count
 
 
-def _counts_rows(name: str, values: np.ndarray, distinct: np.ndarray) -> str | None:
+def _counts_rows(name: str, values: Floats, distinct: Floats) -> str | None:
     """Whole numbers that label rows. Amounts, even sorted ones, repeat or leave wide gaps."""
     rows, span = len(values), distinct[-1] - distinct[0] + 1
-    if UNNAMED.fullmatch(name) and len(distinct) == rows:
-        return "a row number"
     if rows < _ENOUGH_ROWS:
         return None
     if len(distinct) > 0.5 * rows and names.may_be_identifier(name):
@@ -141,7 +139,7 @@ def _counts_rows(name: str, values: np.ndarray, distinct: np.ndarray) -> str | N
     return None
 
 
-def _text_kind(name: str, text: pa.Array) -> Kind:
+def _text_kind(name: str, cells: pa.Array, text: pa.Array) -> Kind:
     distinct = pc.unique(pc.utf8_lower(text))
     count, share = len(distinct), len(distinct) / len(text)
     if names.is_identifier(name) and (count > _FEW_VALUES or share > 0.5):
@@ -153,4 +151,6 @@ def _text_kind(name: str, text: pa.Array) -> Kind:
             return Kind("text", "free text")
         if share > 0.9 or (share > 0.5 and names.may_be_identifier(name)):
             return Kind("text", "free text" if spaces >= 0.5 else "an id")
-    return Kind("category")
+    if count > _TOO_MANY:
+        return Kind("text", "too many categories")
+    return Kind("category", "constant" if count == 1 and len(text) == len(cells) else None)

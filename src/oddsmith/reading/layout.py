@@ -21,8 +21,10 @@ UNNAMED = re.compile(r"unnamed[_:] ?\d+|__index_level_\d+__", re.IGNORECASE)
 _FOOTER_ROWS = 10
 _FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:[eT][-+]?\d[\d\W]*Z?)?", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(?:x|v|var|col|column|field)[ _]?\d+", re.IGNORECASE)
+_STATISTICS = ("average", "mean", "count")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _TOTAL = re.compile(
-    r"(?:grand |sub)?(?:total|totals|totale|totaal|sum|summe|suma|gesamt|average|mean|count"
+    r"(?:grand |sub)?(?:total|totals|totale|totaal|sum|summe|suma|gesamt"
     r"|合计|总计|合計|итого)(?:[ :(].*)?",
     re.IGNORECASE,
 )
@@ -40,7 +42,7 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | 
         return rows[best], best + 1
     width = max(map(_filled, rows))
     numeric = [at for at, cells in enumerate(zip_longest(*rows, fillvalue="")) if _numeric(cells)]
-    candidates: list[int] = []
+    candidates: dict[int, bool] = {}
     for index, row in enumerate(rows):
         figures, words = _figures_and_words([row[at] for at in numeric if at < len(row)])
         if 2 * _filled(row) <= width:
@@ -50,17 +52,18 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | 
         if not numeric:
             return (None, index) if _recurs(row, rows[index + 1 :]) else (row, index + 1)
         if words:
-            candidates.append(index)
+            candidates[index] = words >= figures
     if not candidates:
         return None, next(i for i, row in enumerate(rows) if _filled(row) > min(2, width // 2))
-    best = max(candidates, key=lambda i: (matches[i], -i))
+    best = max(candidates, key=lambda i: (candidates[i], matches[i], -i))
     return rows[best], best + 1
 
 
 def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     if header is None:
         return [f"x{position + 1}" for position in range(width)]
-    names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header[:width]]
+    names = [unicodedata.normalize("NFC", _CONTROL.sub(" ", name)) for name in header[:width]]
+    names = [" ".join(name.split()) for name in names]
     names += [""] * (width - len(names))
     return [name or f"unnamed_{position + 1}" for position, name in enumerate(names)]
 
@@ -99,7 +102,8 @@ def _is_footer(block: pa.Table, index: int, width: int) -> bool:
     position, label = filled[0]
     if not isinstance(label, str) or pc.index(block.column(position), label).as_py() < index:
         return False
-    if not _TOTAL.fullmatch(label.strip()):
+    statistic = label.strip().lower() in _STATISTICS and len(filled) < width
+    if not (statistic or _TOTAL.fullmatch(label.strip())):
         return len(filled) == 1 and width > 2 and " " in label.strip()
     # An applicant who works for "Total Energies" has other text too; a row of totals has none.
     return not _figures_and_words([str(cell).strip() for _, cell in filled[1:]])[1]

@@ -13,10 +13,11 @@ def _phrases(*alternatives: str) -> re.Pattern[str]:
 
 _PROTECTED = _phrases(
     r"sex[eo]?|(?:applicant|borrower|customer|client)sex|\w*gender\w*|genero|geschlecht|geslacht",
-    r"sesso|plec|cinsiyet|(?:is )?(?:fe)?male|sexual orientation|пол",
+    r"sesso|cinsiyet|(?:is )?(?:fe)?male|sexual orientation|пол",
     r"race|racial|raza|raca|rasse|razza|ethni\w+|etnia|caste",
-    r"religi\w+|konfession|religione?|религия",
-    r"na[ctz]ionali(?:ty|te|tat|taet|teit|ta|dade?)|citizen\w*|staatsangehorigkeit|cittadinanza",
+    r"religi\w+|konfession|религия",
+    r"na[ctz]ionali(?:ty|te|tat|taet|teit|ta|dade?)|staatsangehorigkeit|cittadinanza",
+    r"citizenship|^(?:is |us )?citizen$",
     r"national origin|country of (?:birth|origin)|(?:birth|native) country|foreign worker",
     r"foreigner|gastarbeiter|immigra\w+|гражданство|национальность",
     r"\w*marital\w*|marriage|(?:is )?married|(?:civil|family|personal) status|estado civil",

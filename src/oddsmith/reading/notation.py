@@ -49,11 +49,16 @@ class Notation:
                 return mark
             if column is None:
                 return None
+        commas, points = evidence["1,234"] + evidence[","], evidence["1.234"] + evidence["."]
+        if evidence["thousands"] and not points:
+            return "."
+        if evidence["thousands"] and not commas and self.source.separator != ",":
+            return ","
+        if not commas and self.source.separator != ";" and self.stated.decimal != ",":
+            return "."
         if self.stated.decimal:
             self._note(column, f'decimal = "{self.stated.decimal}"')
             return self.stated.decimal
-        if not (evidence["1,234"] or evidence[","] or self.source.separator == ";"):
-            return "."
         raise InputError(
             f"{self.source.path}, column {column}: nothing shows whether a number written like"
             f" {'1,234' if evidence['1,234'] else '1.234'} has decimals or thousands. Name the"
@@ -70,11 +75,11 @@ class Notation:
                 return "month-first"
             if column is None:
                 return None
-        if not (evidence["either"] or evidence["month-first"]):
-            return "day-first"  # As dates with dots are written everywhere.
         if self.stated.date_order:
             self._note(column, f'date_order = "{self.stated.date_order}"')
             return self.stated.date_order
+        if not (evidence["either"] or evidence["month-first"]):
+            return "day-first"  # As dates with dots are written everywhere.
         raise InputError(
             f"{self.source.path}, column {column}: its dates do not settle whether the day or the"
             " month comes first, as in 03/04/2024. Name the order: --date-order for `init`, or"

@@ -21,6 +21,7 @@ _CURRENCY = (
     r"(?:(?:US|[ACRS]|AU|CA|HK|MX|NT|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN|ZAR"
     r"|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč|Rs\.?|元|円)"
 )
+_PADDED = 5
 _SIGNS = pa.array(["", "+", "-", "()"])
 
 
@@ -33,6 +34,8 @@ def parse_numbers(
         return Parsed(cells)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return Parsed(cells.cast(pa.float64(), safe=False))
+    if kind == pa.float32() and pc.all(pc.equal(pc.floor(cells), cells)).as_py():
+        return Parsed(cells.cast(pa.float64()))
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         # By way of its digits, so that 0.7 in single precision does not fall below a cut at 0.7.
         return Parsed(cells.cast(pa.string()).cast(pa.float64()))
@@ -85,16 +88,23 @@ def spelled_numbers(text: pa.Array, decimal: DecimalMark) -> pa.Array:
     return pc.if_else(pc.is_in(sign, _SIGNS[2:]), pc.negate(size), size)
 
 
-def decimal_evidence(text: pa.Array) -> Counter[str]:
+def decimal_evidence(cells: pa.Array) -> Counter[str]:
     """Counts the cells that only "." or only "," can read, and those like "1.234" and "1,234"."""
-    text = text.filter(pc.match_substring_regex(text, "[.,]"))
+    text = cells.filter(pc.match_substring_regex(cells, "[.,]"))
     point, comma = spelled_numbers(text, "."), spelled_numbers(text, ",")
     either = text.filter(pc.not_equal(point, comma))
     # Those who count in dollars or pounds write a point, unless their dollars have a prefix.
     dollars = pc.match_substring_regex(either, r"^\W*[$£].*,").true_count
     with_comma = pc.match_substring(either, ",").true_count
+    # Decimals are either padded or trimmed, so 1,230 beside a bare 951 has none.
+    padded = pc.match_substring_regex(either, r"[.,]\d\d0").true_count
+    grouped = (
+        padded >= _PADDED
+        and pc.match_substring_regex(cells, r"^\D*[1-9]\d{0,2}\D*$").true_count > 0
+    )
     return Counter(
         {
+            "thousands": int(grouped),
             ".": pc.and_(pc.is_valid(point), pc.is_null(comma)).true_count + dollars,
             ",": pc.and_(pc.is_valid(comma), pc.is_null(point)).true_count,
             "1,234": with_comma - dollars,

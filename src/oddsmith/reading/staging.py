@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,16 +70,19 @@ def stage_file(
         pq.ParquetWriter(
             draft, schema, compression="lz4", use_dictionary=encoded, write_statistics=[ROW]
         ) as writer,
-        ThreadPoolExecutor(1) as background,
     ):
-        writing: Future[None] | None = None
-        for table in stager.tables():
-            if writing:
-                writing.result()
-            writing = background.submit(writer.write_table, table)
-        if writing:
-            writing.result()
+        for table in _one_ahead(stager.tables()):
+            writer.write_table(table)
     return [f"{source.name}: {note}" for note in stager.notes()]
+
+
+def _one_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Make the next table on another thread while this one is used."""
+    with ThreadPoolExecutor(1) as background:
+        coming = background.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = background.submit(next, tables, None)
+            yield table
 
 
 def parse_cells(cells: pa.Array, column: Column, notation: Notation) -> Parsed:
@@ -153,7 +156,7 @@ class _Stager:
         )
         notation = Notation(self._source, self._contract.data, numbers, dates)
         schema = self.schema()
-        for block in self._source.read(sorted(set(self._positions.values()))):
+        for block in _one_ahead(self._source.read(sorted(set(self._positions.values())))):
             notation.settle_for(block)
             yield self._convert(block, columns, notation, schema)
             progress.report(f"Reading {self._source.path.name}", self._source.share_read(block))

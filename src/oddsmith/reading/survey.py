@@ -19,7 +19,9 @@ MOST_LABELS = 1_000
 """Counting a target's values stops at this many, since such a column is no target."""
 
 _SAMPLE_CELLS = 5_000_000
-_SAMPLE_ROWS = 200_000
+_SAMPLE_ROWS = 150_000
+_FEWEST_ROWS = 2_000
+_SAMPLE_CHARACTERS = 100
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Sample:
     _draws: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def add(self, block: pa.Table) -> None:
+        """Each row draws a number, and those that drew lowest are the sample."""
         self.rows += len(block)
         draws = self._draws.random(len(block))
         if RAGGED in block.column_names:
@@ -42,22 +45,34 @@ class Sample:
         self.signed.update(
             at for at in range(self.width) if at not in self.signed and _signed(block[str(at)])
         )
-        share = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.width, 2_000)) / self.rows
-        self._pieces = [
-            (piece, drawn) if kept.all() else (piece.filter(kept), drawn[kept])
-            for piece, drawn in (*self._pieces, (block, draws))
-            for kept in [drawn < share]
-        ]
+        piece, draws = self._thinned(block, draws)
+        self._pieces.append((_shortened(piece), draws))
+        if sum(len(drawn) for _, drawn in self._pieces) > 1.5 * self._size:
+            self._pieces = [self._thinned(*each) for each in self._pieces]
 
     @property
     def is_whole(self) -> bool:
-        return sum(len(piece) for piece, _ in self._pieces) == self.rows
+        return self.rows <= self._size
 
-    def column(self, position: int) -> pa.Array:
-        parts = [cells_at(piece, position) for piece, _ in self._pieces]
-        if len({part.type for part in parts}) > 1:
-            parts = [as_text(part) for part in parts]
-        return pa.chunked_array(parts).combine_chunks()
+    def columns(self) -> list[pa.Array]:
+        pieces = [self._thinned(*each)[0] for each in self._pieces]
+        columns = []
+        for position in range(self.width):
+            parts = [cells_at(piece, position) for piece in pieces]
+            if len({part.type for part in parts}) > 1:
+                parts = [as_text(part) for part in parts]
+            columns.append(pa.concat_arrays(parts))
+        return columns
+
+    @property
+    def _size(self) -> int:
+        return min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.width, _FEWEST_ROWS))
+
+    def _thinned(
+        self, piece: pa.Table, draws: NDArray[np.float64]
+    ) -> tuple[pa.Table, NDArray[np.float64]]:
+        kept = draws < self._size / self.rows
+        return (piece, draws) if kept.all() else (piece.filter(kept), draws[kept])
 
 
 @dataclass
@@ -105,13 +120,28 @@ def survey(source: Source, target: int, key: list[int]) -> Survey:
 def _key_hashes(block: pa.Table, key: list[int]) -> NDArray[np.uint64]:
     from oddsmith.schemas.keys import key_hashes
 
-    parts = [parse_ids(cells_at(block, position)).values for position in key]
-    return key_hashes(pc.binary_join_element_wise(*parts, "\0").drop_null(), None)
+    ids, *dates = (cells_at(block, position) for position in key)
+    ids = parse_ids(ids).values
+    if dates and not pa.types.is_timestamp(dates[0].type):  # Compared as they are written.
+        ids, dates = pc.binary_join_element_wise(ids, as_text(dates[0]), "\0"), []
+    hashes = key_hashes(ids, dates[0] if dates else None)
+    return hashes[np.asarray(ids.is_valid())]
+
+
+def _shortened(piece: pa.Table) -> pa.Table:
+    """The start of a long text says enough about its column."""
+    for position, column in enumerate(piece.columns):
+        plain = column.type in (pa.string(), pa.large_string())
+        if plain and column.nbytes > _SAMPLE_CHARACTERS * len(column):
+            short = pc.utf8_slice_codeunits(column, 0, _SAMPLE_CHARACTERS)
+            piece = piece.set_column(position, piece.field(position), short)
+    return piece
 
 
 def _signed(column: pa.ChunkedArray) -> bool:
     if is_text(column):
-        return any(may_hold(as_text(chunk), "-(\N{MINUS SIGN}") for chunk in column.chunks)
+        texts = (as_text(getattr(chunk, "dictionary", chunk)) for chunk in column.chunks)
+        return any(may_hold(text, "-(\N{MINUS SIGN}") for text in texts)
     if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
         return bool((pc.min(column).as_py() or 0) < 0)
     return True

@@ -47,8 +47,8 @@ def read_table(
             )
         sample.add(block)
     columns = {}
-    for position, name in enumerate(source.names):
-        kind = kind_of(name, sample.column(position))
+    for position, (name, cells) in enumerate(zip(source.names, sample.columns(), strict=True)):
+        kind = kind_of(name, cells)
         if kind.unusable != "empty" or not UNNAMED.fullmatch(name):
             columns[position] = Column(role="ignored", type=kind.type)
     numbers, dates = (
@@ -76,4 +76,7 @@ def read_table(
                 stacklevel=2,
             )
     frame: pd.DataFrame = pa.table(arrays).to_pandas()
+    for name in frame.select_dtypes("category"):
+        used = frame[name].cat.remove_unused_categories()
+        frame[name] = used.cat.reorder_categories(sorted(used.cat.categories))
     return frame

@@ -53,8 +53,7 @@ def as_text(cells: pa.Array) -> pa.Array:
         return as_text(cells.dictionary).take(cells.indices)
     if pa.types.is_floating(kind):
         wide = cells.cast(pa.float64())
-        exact = 2.0 ** (np.finfo(kind.to_pandas_dtype()).nmant + 1)
-        whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), exact))
+        whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), _exact_below(kind)))
         digits = blank_where(pc.invert(whole), wide).cast(pa.int64()).cast(pa.string())
         if digits.null_count == cells.null_count:
             return digits
@@ -69,6 +68,11 @@ def as_text(cells: pa.Array) -> pa.Array:
         return pa.array([text or None for text in texts], pa.string())
 
 
+def _exact_below(kind: pa.DataType) -> float:
+    """From here on, a float cannot hold every whole number."""
+    return float(2 ** (np.finfo(kind.to_pandas_dtype()).nmant + 1))
+
+
 def tidy(cells: pa.Array) -> pa.Array:
     """Text without stray spaces, with one spelling of each accent, and null for a blank."""
     text = pc.utf8_trim(as_text(cells), _PADDING)
@@ -78,7 +82,8 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 
 def _composed(text: pa.Array) -> Parsed:
-    composed = [value and unicodedata.normalize("NFC", value) for value in text.to_pylist()]
+    spaced = pc.replace_substring(text, "\N{NO-BREAK SPACE}", " ").to_pylist()
+    composed = [value and unicodedata.normalize("NFC", value) for value in spaced]
     return Parsed(pa.array(composed, pa.string()))
 
 
@@ -95,8 +100,7 @@ def parse_ids(cells: pa.Array) -> Parsed:
         return Parsed(cells.cast(pa.string()))
     ids = tidy(cells)
     if pa.types.is_floating(cells.type):
-        exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
-        rounded = pc.greater_equal(pc.abs(cells.cast(pa.float64())), exact)
+        rounded = pc.greater_equal(pc.abs(cells.cast(pa.float64())), _exact_below(cells.type))
     elif may_hold(ids, ".+"):
         ids = pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
         rounded = pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$")

@@ -1,6 +1,8 @@
 """Formats that name and type their own columns: Parquet, SAS and Stata."""
 
+import re
 import struct
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -18,6 +20,7 @@ from oddsmith.reading.source import Source, block_rows, in_blocks
 from oddsmith.schemas.staged import ROW
 
 _READ_BYTES = 2**18
+_DICTIONARY_BYTES = 2**20
 _BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -51,7 +54,7 @@ def open_parquet(path: Path) -> Source:
 
 def _parts(folder: Path) -> dict[Path, dict[str, str]]:
     parts = {}
-    for file in sorted(folder.rglob("*")):
+    for file in sorted(folder.rglob("*"), key=_natural_order):
         steps = file.relative_to(folder).parts
         if file.is_file() and not any(step.startswith((".", "_")) for step in steps):
             pairs = (unquote(step).split("=", 1) for step in steps[:-1] if "=" in step)
@@ -61,8 +64,30 @@ def _parts(folder: Path) -> dict[Path, dict[str, str]]:
     return parts
 
 
+def _natural_order(path: Path) -> str:
+    """Puts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
+
+
+def _repetitive_text(metadata: pq.FileMetaData) -> list[str]:
+    """Text stored as codes into a short list, which is quicker and smaller to read that way."""
+    if not metadata.num_row_groups:
+        return []
+    group = metadata.row_group(0)
+    return [
+        column.path_in_schema
+        for column in map(group.column, range(group.num_columns))
+        if column.physical_type == "BYTE_ARRAY"
+        and column.has_dictionary_page
+        and column.total_uncompressed_size < _DICTIONARY_BYTES + 2 * group.num_rows
+    ]
+
+
 def _read_part(part: Path, partition: dict[str, str], wanted: dict[str, str]) -> Iterator[pa.Table]:
-    with pq.ParquetFile(part, buffer_size=_READ_BYTES, pre_buffer=False) as file:
+    encoded = _repetitive_text(pq.read_metadata(part))
+    with pq.ParquetFile(
+        part, read_dictionary=encoded, buffer_size=_READ_BYTES, pre_buffer=False
+    ) as file:
         stored = set(file.schema_arrow.names)
         columns = [name for name in wanted.values() if name in stored]
         for batch in file.iter_batches(block_rows(len(wanted)), columns=columns):
@@ -80,6 +105,8 @@ def open_statistical(path: Path, encoding: str | None) -> Source:
     import pandas as pd
 
     stata = path.suffix.lower() == ".dta"
+    # It says that chunks may have different categories; they are read as text here.
+    warnings.filterwarnings("ignore", category=pd.errors.CategoricalConversionWarning)
 
     def frames(rows: int) -> Iterator[pd.DataFrame]:
         with _explaining_failure(path, "Stata" if stata else "SAS"):
@@ -87,8 +114,9 @@ def open_statistical(path: Path, encoding: str | None) -> Source:
             if stata:
                 reader = pd.read_stata(path, chunksize=rows, order_categoricals=False)
             else:
-                stated = "infer" if path.suffix.lower() == ".sas7bdat" else "cp1252"
-                reader = pd.read_sas(path, chunksize=rows, encoding=encoding or stated)
+                reader = pd.read_sas(
+                    path, format="sas7bdat", chunksize=rows, encoding=encoding or "infer"
+                )
             with reader:
                 yield from reader
 

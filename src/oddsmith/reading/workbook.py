@@ -27,7 +27,12 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(path, book, sheet_name, expected)
             several = len(book.sheet_names) > 1
-    except (CalamineError, zipfile.BadZipFile, zlib.error):
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"{path} has a sheet that spans more than the limit of 100,000,000 cells. Clear"
+                " the stray cells far from the table, or save it as CSV."
+            ) from None
         raise InputError(
             f"{path} is damaged, has a password, or is not a workbook. Save it again as .xlsx."
         ) from None

@@ -1,5 +1,6 @@
 """Reduce a column to the few values on which a rule's verdict depends."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,7 +9,7 @@ from oddsmith.schemas.expectations import Between, Check, OneOf
 
 
 def witnesses(check: Check, cells: pa.Array) -> pa.Array:
-    """Distinct values such that any cell left out passes if those that are in range do."""
+    """One of each kind of cell: blank and not, each category, the extremes, and any outlier."""
     rule = check.rule
     if isinstance(rule, OneOf):
         return pc.unique(_keys(cells.dictionary))
@@ -16,16 +17,17 @@ def witnesses(check: Check, cells: pa.Array) -> pa.Array:
         blanks = pc.is_null(cells, nan_is_null=True)
         kinds = [None] * bool(blanks.true_count) + [1.0] * bool(blanks.false_count)
         return pa.array(kinds, pa.float64())
-    low, high = (extreme.as_py() for extreme in pc.min_max(cells).values())
-    if low is None or low != low:  # All blank.
+    numbers = cells.to_numpy(zero_copy_only=False)
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    if np.isnan(low):
         return pa.array([], pa.float64())
-    found = [pa.array([low, high], pa.float64())]
+    found = [np.array([low, high])]
     if rule.low is not None and low < rule.low:
-        found.append(cells.filter(pc.less(cells, rule.low)))
+        found.append(numbers[numbers < rule.low])
     if rule.high is not None and high > rule.high:
-        found.append(cells.filter(pc.greater(cells, rule.high)))
-    values = pc.unique(pa.concat_arrays(found))
-    return values.filter(pc.invert(pc.is_in(values, pa.array(check.exempt, pa.float64()))))
+        found.append(numbers[numbers > rule.high])
+    values = np.concatenate(found)
+    return pc.unique(pa.array(values[~np.isin(values, check.exempt)]))
 
 
 def holding(check: Check, cells: pa.Array, rejected: pa.Array) -> pa.Array:

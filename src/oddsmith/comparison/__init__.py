@@ -1,0 +1,1 @@
+"""Set families of models against each other, on loans that none of them was fitted on."""

@@ -36,7 +36,7 @@ class Address:
 
     def client_environment(self) -> dict[str, str]:
         """Variables outrank Prefect's profiles, `.env` and prefect.toml, which may point away."""
-        bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))  # noqa: SIM112
+        bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
         return {
             "PREFECT_API_URL": self.api_url,
             "PREFECT_API_AUTH_STRING": self.password,

@@ -5,7 +5,9 @@ import os
 import socket
 import sys
 import threading
+from base64 import b64encode
 from collections.abc import Callable
+from http.client import HTTPConnection
 
 from oddsmith.server.address import LOOPBACK, Address
 from oddsmith.server.launch import DATABASE
@@ -19,9 +21,10 @@ _ALWAYS = {
 _TEMPORARY = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    # No run can start here. The next `serve` answers the events that it has missed.
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
     # Written one by one, task runs are still queued when the server stops, and are lost.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "1000",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "1000",
 }
 
@@ -29,6 +32,19 @@ _LASTING = {
     "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",
+    # Housekeeping that would otherwise wake an idle server every few seconds.
+    "PREFECT_SERVER_EVENTS_PROACTIVE_GRANULARITY": "PT60S",
+    "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "30",
+} | {
+    f"PREFECT_SERVER_SERVICES_{service}_LOOP_SECONDS": "60"
+    for service in (
+        "CANCELLATION_CLEANUP",
+        "CLEANUP_RECONCILER",
+        "FOREMAN",
+        "LATE_RUNS",
+        "PAUSE_EXPIRATIONS",
+        "REPOSSESSOR",
+    )
 }
 
 
@@ -42,6 +58,14 @@ class _Lifeline(threading.Thread):
     def run(self) -> None:
         os.read(sys.stdin.fileno(), 1)
         self.stop()
+
+
+def _ask_for_last_route(port: int) -> HTTPConnection:
+    """Routes are built when first searched. Have that done while the parent is still importing."""
+    password = b64encode(os.environ["PREFECT_SERVER_API_AUTH_STRING"].encode()).decode()
+    connection = HTTPConnection(LOOPBACK, port)
+    connection.request("GET", "/api/hello", headers={"Authorization": f"Basic {password}"})
+    return connection
 
 
 def main(port: int, ui: bool) -> None:
@@ -74,7 +98,9 @@ def main(port: int, ui: bool) -> None:
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=5)
     )
     lifeline.stop = lambda: setattr(server, "should_exit", True)
+    warming = _ask_for_last_route(port)
     server.run(sockets=[listener])
+    warming.close()
     # Everything is saved, and the command would wait for the interpreter to free its objects.
     os._exit(0)
 

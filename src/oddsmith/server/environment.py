@@ -24,9 +24,14 @@ QUIET = {
 }
 
 
+def results_at(home: Path) -> dict[str, str]:
+    """Prefect saves a failed run's exception whatever it is told, and that may hold data."""
+    return {"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(home / "storage")}
+
+
 def at_home(home: Path) -> dict[str, str]:
     """Keep Prefect's files in this folder, and leave the user's profiles unread."""
-    return {
+    return results_at(home) | {
         "PREFECT_HOME": str(home),
         "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
         "PREFECT_PROFILE": "ephemeral",
@@ -35,8 +40,13 @@ def at_home(home: Path) -> dict[str, str]:
 
 @contextmanager
 def applied(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    _update(variables)
+    changes = {name: value for name, value in variables.items() if os.environ.get(name) != value}
+    before = {name: os.environ.get(name) for name in changes}
+    _update(changes)
+    if "prefect.logging.configuration" in sys.modules and changes.keys() & QUIET.keys():
+        from prefect.logging.configuration import setup_logging
+
+        setup_logging()
     try:
         yield
     finally:
@@ -50,7 +60,7 @@ def _update(variables: Mapping[str, str | None]) -> None:
         else:
             os.environ[name] = value
     # Prefect reads its settings once, when it is imported.
-    if "prefect.context" in sys.modules:
+    if variables and "prefect.context" in sys.modules:
         from prefect.context import refresh_global_settings_context
 
         refresh_global_settings_context()

@@ -1,5 +1,6 @@
 """Run flows in this process, on whichever Prefect server the project should use."""
 
+import gc
 import os
 import signal
 import sys
@@ -30,10 +31,7 @@ class Session:
     def run(self, flow: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Return the flow's result, or raise its exception."""
         if not self._ready:
-            from prefect.logging.configuration import setup_logging
-
-            # Prefect may have been imported before the session asked for quiet.
-            setup_logging()
+            _resume_collection()
             self._wait_for_server()
             self._ready = True
         return flow(*args, **kwargs)
@@ -45,19 +43,29 @@ def open_session(project: Project) -> Iterator[Session]:
 
     Import flows inside the block: a temporary server starts meanwhile.
     """
-    variables = environment.PRIVATE | environment.QUIET
     with ExitStack() as stack:
         stack.enter_context(exiting_on_sigterm())
+        home = stack.enter_context(_usable_home(project))
+        variables = environment.PRIVATE | environment.QUIET | environment.results_at(home)
         wait = _check_named_server
         if not os.environ.get("PREFECT_API_URL"):
-            home = stack.enter_context(_usable_home(project))
             if (address := find_served(home)) is None:
                 server = stack.enter_context(launched(home, new_password()))
                 address, wait = server.address, server.wait_until_ready
             variables |= environment.at_home(home) | address.client_environment()
         stack.enter_context(environment.applied(variables))
         stack.callback(send_last_records)
+        if "prefect" not in sys.modules:
+            gc.disable()
+            stack.callback(_resume_collection)
         yield Session(wait)
+
+
+def _resume_collection() -> None:
+    """Imports make a million lasting objects. Searching them for garbage would cost seconds."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 def send_last_records() -> None:

@@ -178,7 +178,7 @@ def main() -> None:
     for scenario in (*SOUND_SCENARIOS, *FALLING_SCENARIOS) if arguments.histories else ():
         report("oddsmith", scenario, arguments.histories)
     if importlib.util.find_spec("nannyml") is None:
-        print("NannyML is not installed; `pip install nannyml statsmodels` adds its rows.")
+        print("NannyML is absent. docs/monitoring.md says how to install it.")
     elif arguments.peer_histories:
         for scenario in (SOUND, FALLING):
             report("NannyML", scenario, arguments.peer_histories)

@@ -61,7 +61,7 @@ STABILITY = pa.schema(
 )
 """The score is the attribute "(score)". `population` is "approved" or "applicants", so a period
 has up to two rows for an attribute; a heat map takes the larger `psi`. `reference` is "holdout" or
-a period. `points` is the change in the mean of the card's points, and `level` the level that grew
+a period. `points` is the change in the mean of the card's points, and `level` the level that moved
 most. Periods here are pooled by applicants alone, so they can be shorter than in `PERIODS`."""
 
 MIGRATION = pa.schema(

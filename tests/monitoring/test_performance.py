@@ -118,7 +118,7 @@ def test_a_holdout_too_small_to_be_a_baseline_is_said_to_be_so():
 
 
 def test_the_same_borrowers_month_after_month_are_not_fresh_evidence():
-    month = scored(1, 1_500, seed=3, truth=lambda pds, _: 0.93 * pds + 0.008)
+    month = scored(1, 1_500, seed=3)
     loans = pd.concat([month] * 12, ignore_index=True).assign(cohort=scored(12, 1_500)["cohort"])
     assert GINI in kinds(watched(loans))
     found = watched(loans.assign(borrower=np.tile(np.arange(1_500), 12)))

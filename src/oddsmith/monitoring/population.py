@@ -151,10 +151,11 @@ def _comparisons(
 
 def _compare(levels: LevelCounts, before: Floats, now: Floats) -> dict[str, Any]:
     old, new = _shares(before), _shares(now)
-    moved = np.nan_to_num(new - old).argmax(axis=1)
+    terms = stability_terms(before, now)
+    moved = terms.argmax(axis=1)
     points = np.array([levels.points.get(label, np.nan) for label in levels.labels])
     return {
-        "psi": stability_terms(before, now).sum(axis=1),
+        "psi": terms.sum(axis=1),
         "p_value": same_distribution_p(before, now),
         "points": (new - old) @ np.nan_to_num(points) if levels.points else np.nan,
         "level": np.array(levels.labels)[moved],

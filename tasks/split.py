@@ -75,17 +75,17 @@ def split_loans(
 
 
 def _newest_cohorts_start(loans: pd.DataFrame, champion: Manifest | None) -> dt.datetime | None:
-    """In a retraining, the date from which the champion has seen no loan."""
+    """In a retraining, the date from which loans are reserved, and calibrate the challenger."""
     if champion is None or DATE not in loans:
         return None
     split = champion.split
     if split.development.last_date is None or split.holdout.last_date is None:
         return None
-    newest = max(split.development.last_date, split.holdout.last_date)
-    unseen_from = dt.datetime.combine(newest + dt.timedelta(days=1), dt.time())
-    if loans[DATE].max() >= unseen_from:
-        return unseen_from
-    return split.holdout_from if split.method == "newest cohorts" else None
+    unseen_from = pd.Timestamp(max(split.development.last_date, split.holdout.last_date))
+    unseen_from += pd.Timedelta(days=1)
+    if loans[DATE].max() < unseen_from:
+        return split.holdout_from if split.method == "newest cohorts" else None
+    return max(unseen_from, splitting.newest_cohorts_start(loans[DATE], loans["bad"] == 1))
 
 
 def _split(

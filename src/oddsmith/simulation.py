@@ -153,4 +153,4 @@ def _draw_applicants(
         + (purpose_risk + housing_risk + employment_risk)
         + (channel_risk + region_risk + verified_risk)
     )
-    return attributes, log_odds, shifted * (0.45 - 0.8 * history + 1.2 * np.log(debt / 21))
+    return attributes, log_odds, shifted * (0.3 - 1.2 * history + 1.2 * np.log(debt / 21))

@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 Dates = NDArray[np.datetime64]
 Method = Literal["stratified", "out of time", "newest cohorts"]
 
+_NEWEST_MONTHS, _ENOUGH_OF_EACH_CLASS = 6, 1_000
+
 
 @dataclass(frozen=True)
 class Split:
@@ -50,6 +52,13 @@ def split_out_of_time(dates: Dates, ids: "pd.Series[str]", *, share: float, seed
     drawn = _draw(ids, share, seed)
     development = ~late & ~(on_both_sides & drawn)
     return Split("out of time", development, late & ~(on_both_sides & ~drawn), boundary)
+
+
+def newest_cohorts_start(dates: "pd.Series[pd.Timestamp]", bad: "pd.Series[bool]") -> pd.Timestamp:
+    """The start of the last six months, or of as many more as hold enough goods and bads."""
+    enough = (dates[rows].nlargest(_ENOUGH_OF_EACH_CLASS).min() for rows in (bad, ~bad))
+    start = min(dates.max() - pd.DateOffset(months=_NEWEST_MONTHS - 1), *enough)
+    return pd.Timestamp(start).normalize().replace(day=1)
 
 
 def split_newest_cohorts(

@@ -27,7 +27,8 @@ from oddsmith.scoring.model import CreditModel, Evaluation
 from oddsmith.scoring.reasons import ReasonBaseline
 from oddsmith.scoring.scale import ScoreScale
 
-_CHUNK_ROWS = 8192
+# Not a power of two, at which the rows of a chunk would fight for the same cache lines.
+_CHUNK_ROWS = 4000
 _BASELINE_ROWS = 5000
 
 
@@ -129,7 +130,7 @@ class BoostedClassifier(CreditModel):
         self._code_of_level = np.array(tables, dtype=np.uint8).reshape(len(tables), LEVELS)
         self._attribute_of = np.repeat(np.arange(len(coders)), [len(c.codes) for c in coders])
         self._scorer = Scorer(forest, len(tables))
-        self.base_log_odds_ = self._scorer.base_log_odds
+        self.base_log_odds_ = forest.mean
 
     def points(self, X: Any) -> Floats:
         """The total score of each row. It is not rounded."""
@@ -157,8 +158,10 @@ class BoostedClassifier(CreditModel):
             codes = self._codes(levels[:, rows])
             log_odds[rows] = worst[rows] = self._scorer.log_odds(codes)
             values = self._scorer.shapley_values(codes)
-            values[np.flatnonzero(is_second) - 1] += values[is_second]
-            contributions[rows] = values[~is_second].T
+            if is_second.any():
+                values[np.flatnonzero(is_second) - 1] += values[is_second]
+                values = values[~is_second]
+            contributions[rows] = values.T
             missing = levels[:, rows] == NO_INFORMATION
             lost[rows] = missing.T
             if len(flagged := np.flatnonzero(missing.any(axis=0))):
@@ -175,9 +178,7 @@ class BoostedClassifier(CreditModel):
         if not hasattr(self, "_coders"):
             check_is_fitted(self)
         if isinstance(X, Mapping):
-            values, places = list(X.values()), find_columns(list(X), self.attribute_names_)
-            one = [c.level_of_one(values[at]) for c, at in zip(self._coders, places, strict=True)]
-            return np.array(one, dtype=np.uint8).reshape(len(one), 1)
+            return self._levels_of_one(list(X), list(X.values()))
         frame = as_frame(X)
         if not isinstance(X, pd.DataFrame):
             if frame.shape[1] != self.n_features_in_:
@@ -187,6 +188,8 @@ class BoostedClassifier(CreditModel):
                 )
             frame.columns = self.feature_names_in_.tolist()
         labels = frame.columns.tolist()
+        if len(frame) == 1:
+            return self._levels_of_one(labels, frame.to_numpy(dtype=object)[0].tolist())
         columns = [frame[labels[at]] for at in find_columns(labels, self.attribute_names_)]
         levels = np.empty((len(columns), len(frame)), dtype=np.uint8)
 
@@ -195,6 +198,11 @@ class BoostedClassifier(CreditModel):
 
         map_columns(fill, range(len(columns)), rows=len(frame))
         return levels
+
+    def _levels_of_one(self, names: list[object], values: list[Any]) -> Codes:
+        pairs = zip(self._coders, find_columns(names, self.attribute_names_), strict=True)
+        levels = [coder.level_of_one(values[at]) for coder, at in pairs]
+        return np.array(levels, dtype=np.uint8).reshape(len(levels), 1)
 
     def _codes(self, levels: Codes) -> Codes:
         codes = np.empty((len(self._attribute_of), levels.shape[1]), dtype=np.uint8)

@@ -50,7 +50,9 @@ class Coder:
         """`levels` for one value, without the cost of making a column."""
         if self.kind == "number" and isinstance(value, float | int):
             return self.levels_of_numbers(np.array([value], dtype=np.float64))
-        if self.kind == "category" and isinstance(value, str):
+        if pd.isna(value) is True:
+            return np.array([self.blank_level], dtype=np.uint8)
+        if self.kind == "category":
             return np.array([self._level_of_category(value)], dtype=np.uint8)
         return self.levels(pd.Series([value], name=self.name))
 
@@ -76,7 +78,7 @@ class Coder:
 
     @cached_property
     def _search_tables(self) -> tuple[Floats, Floats, Codes]:
-        cuts = np.full(LEVELS, np.nan)
+        cuts = np.full(2 ** len(self.cuts).bit_length(), np.nan)
         cuts[: len(self.cuts)] = self.cuts
         return cuts, np.array(self.specials, dtype=float), np.array(self.named_levels, np.uint8)
 

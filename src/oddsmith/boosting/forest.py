@@ -79,17 +79,23 @@ class Forest:
             split_gain=self.split_gain * share,
         )
 
-    def first_trees(self, count: int) -> Self:
-        """The forest after `count` boosting rounds, or whole if it has fewer."""
-        count = min(count, len(self.num_leaves))
-        ends = self._starts()
-        return replace(self, **{name: getattr(self, name)[: ends[name][count]] for name in _ARRAYS})
+    def select(self, chosen: NDArray[np.bool_]) -> Self:
+        """The same intercept, with only the chosen trees."""
+        arrays = {name: np.repeat(chosen, sizes) for name, sizes in self._sizes().items()}
+        kept: dict[str, Any] = {name: getattr(self, name)[mask] for name, mask in arrays.items()}
+        return replace(self, **kept)
 
-    def _starts(self) -> dict[str, list[int]]:
-        """For each array, where each tree's entries start, and where the last tree's end."""
-        starts = dict.fromkeys(_ARRAYS, self.first_split.tolist())
-        starts |= dict.fromkeys(("leaf_value", "leaf_count"), self.first_leaf.tolist())
-        return starts | {"num_leaves": list(range(len(self.num_leaves) + 1))}
+    def _sizes(self) -> dict[str, Integers]:
+        """For each array, how many entries each tree has."""
+        sizes = dict.fromkeys(_ARRAYS, self.num_leaves - 1)
+        sizes |= dict.fromkeys(("leaf_value", "leaf_count"), self.num_leaves)
+        return sizes | {"num_leaves": np.ones_like(self.num_leaves)}
+
+    @property
+    def mean(self) -> float:
+        """The mean log-odds of the training rows, tree by tree."""
+        tree_rows = np.repeat(self.internal_count[self.first_split[:-1]], self.num_leaves)
+        return self.intercept + float((self.leaf_value * self.leaf_count / tree_rows).sum())
 
     @property
     def first_split(self) -> Integers:
@@ -114,7 +120,7 @@ class Forest:
             "leaf_count": "1",
         }
         words = {name: list(map(repr, getattr(self, name).tolist())) for name in _ARRAYS}
-        starts = self._starts()
+        starts = {name: [0, *sizes.cumsum().tolist()] for name, sizes in self._sizes().items()}
         trees = [constant] + [
             {name: " ".join(words[name][at[tree] : at[tree + 1]]) for name, at in starts.items()}
             for tree in range(len(self.num_leaves))

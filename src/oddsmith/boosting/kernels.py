@@ -24,6 +24,7 @@ ALWAYS_LEFT = MOST_LEAVES - 1
 LEFT, RIGHT = 1, 2
 
 _SCORING_BLOCK = 2048
+_LOOKUP_BLOCK = 1024
 _EXPLAINING_BLOCK = 128
 
 
@@ -158,17 +159,44 @@ def add_slopes(
 
 
 @kernel
+def add_tabulated(
+    codes: Codes, pieces: NDArray[np.int64], splits: Splits, tables: Floats, total: Floats
+) -> None:
+    """Add to `total` each split's entry for the pattern of right turns in its piece."""
+    rows = codes.shape[1]
+    pattern = np.empty(_LOOKUP_BLOCK, dtype=np.uint8)
+    for first_row in range(0, rows, _LOOKUP_BLOCK):
+        start, size = np.uint64(first_row), np.uint64(min(_LOOKUP_BLOCK, rows - first_row))
+        for piece in range(len(pieces)):
+            first, end = pieces[piece, 0], pieces[piece, 0] + pieces[piece, 2]
+            for row in range(size):
+                pattern[row] = 0
+            for at in range(first, end):
+                feature, shift, limit = splits.feature[at], splits.shift[at], splits.limit[at]
+                bit = np.uint8(1 << (at - first))
+                for row in range(size):
+                    goes_left = np.uint8(codes[feature, start + row] + shift) <= limit
+                    pattern[row] |= np.uint8(0) if goes_left else bit
+            for at in range(first, end):
+                feature = splits.feature[at]
+                for row in range(size):
+                    total[feature, start + row] += tables[at, pattern[row]]
+
+
+@kernel
 def find_levels(
     values: Floats, cuts: Floats, specials: Floats, special_levels: Codes, blank_level: int
 ) -> Codes:
-    """How many cuts are at or below each value. `cuts` is padded with NaN to 256 entries."""
-    levels = np.empty(len(values), dtype=np.uint8)
-    for row in range(len(values)):
-        value, level = values[row], np.uint64(0)
-        for bit in range(7, -1, -1):
-            step = np.uint64(1 << bit)
-            level += step * np.uint64(cuts[level + step - np.uint64(1)] <= value)
-        levels[row] = level
+    """How many cuts are at or below each value. `cuts` is padded with NaN to a power of two."""
+    levels = np.zeros(len(values), dtype=np.uint8)
+    for first_row in range(0, len(values), _LOOKUP_BLOCK):
+        start, end = np.uint64(first_row), np.uint64(min(first_row + _LOOKUP_BLOCK, len(values)))
+        # A binary search, one step at a time for the whole block, so that no step waits.
+        step = len(cuts) // 2
+        while step:
+            for row in range(start, end):
+                levels[row] += step * (cuts[np.uint8(levels[row] + step - 1)] <= values[row])
+            step //= 2
     for row in range(len(values)):
         levels[row] = blank_level if np.isnan(values[row]) else levels[row]
     for place in range(len(specials)):

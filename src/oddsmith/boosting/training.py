@@ -90,7 +90,7 @@ def grow_forest(
         checks = max(len(losses) for _, losses in grown)
         loss = np.sum([np.pad(losses, (0, checks - len(losses)), "edge") for _, losses in grown], 0)
         best = int(np.argmax(loss <= loss.min() * (1 + _LEAST_GAIN))) * _ROUNDS_PER_CHECK
-        kept = [forest.first_trees(best) for forest, _ in grown]
+        kept = [forest.select(np.arange(len(forest.num_leaves)) < best) for forest, _ in grown]
         average = Forest.sum_of(kept).scaled(1 / len(kept))
         forests.append(_with_realised_gains(average, stage.learning_rate))
         trees_left -= best

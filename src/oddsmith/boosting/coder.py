@@ -78,7 +78,7 @@ class Coder:
 
     @cached_property
     def _search_tables(self) -> tuple[Floats, Floats, Codes]:
-        cuts = np.full(2 ** len(self.cuts).bit_length(), np.nan)
+        cuts = np.full(LEVELS, np.nan)
         cuts[: len(self.cuts)] = self.cuts
         return cuts, np.array(self.specials, dtype=float), np.array(self.named_levels, np.uint8)
 

@@ -187,16 +187,14 @@ def add_tabulated(
 def find_levels(
     values: Floats, cuts: Floats, specials: Floats, special_levels: Codes, blank_level: int
 ) -> Codes:
-    """How many cuts are at or below each value. `cuts` is padded with NaN to a power of two."""
-    levels = np.zeros(len(values), dtype=np.uint8)
-    for first_row in range(0, len(values), _LOOKUP_BLOCK):
-        start, end = np.uint64(first_row), np.uint64(min(first_row + _LOOKUP_BLOCK, len(values)))
-        # A binary search, one step at a time for the whole block, so that no step waits.
-        step = len(cuts) // 2
-        while step:
-            for row in range(start, end):
-                levels[row] += step * (cuts[np.uint8(levels[row] + step - 1)] <= values[row])
-            step //= 2
+    """How many cuts are at or below each value. `cuts` is padded with NaN to 256 entries."""
+    levels = np.empty(len(values), dtype=np.uint8)
+    for row in range(len(values)):
+        value, level = values[row], np.uint64(0)
+        for bit in range(7, -1, -1):
+            step = np.uint64(1 << bit)
+            level += step * np.uint64(cuts[level + step - np.uint64(1)] <= value)
+        levels[row] = level
     for row in range(len(values)):
         levels[row] = blank_level if np.isnan(values[row]) else levels[row]
     for place in range(len(specials)):

@@ -1,11 +1,12 @@
 """Tell people what a training did."""
 
+from oddsmith.reports.stamp import is_current
 from oddsmith.reports.summaries import training_summary
 from oddsmith.schemas.results import TrainingResult
 from oddsmith.schemas.version import Lineage, Manifest
 from oddsmith.store import registry
 from oddsmith.store.project import Project
-from oddsmith.store.versions import open_version
+from oddsmith.store.versions import Version, open_version
 from oddsmith.tasks import artifacts
 from oddsmith.tasks.stage import stage
 
@@ -25,7 +26,8 @@ def report_training(
         cutoff_score=float(version.model.scale_.score_of_pd(version.policy.cutoff_pd)),
         report=project.version_report(version.number),
     )
-    artifacts.publish_summary("training", training_summary(result))
+    charts = [_refresh_report(open_version(project, manifest.version)) for manifest in built]
+    artifacts.publish_summary("training", training_summary(result), *filter(None, charts))
     if trained:
         card = version.models.card.table()
         rows = zip(card["attribute"], card["level"], card["points"].round(2), strict=True)
@@ -35,3 +37,14 @@ def report_training(
             artifacts.table(("Attribute", "Level", "Points"), rows),
         )
     return result
+
+
+def _refresh_report(version: Version) -> str | None:
+    """Write the report unless it still holds, and give its chart for the artifact."""
+    out = version.project.version_report(version.number)
+    if is_current(version, out):
+        return None
+    from oddsmith.reports.version import write_version_report
+
+    roc = write_version_report(version, out)
+    return artifacts.chart(f"The ROC curves of version {version.number}", roc)

@@ -50,7 +50,7 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
-_FONTS = "system-ui, 'Segoe UI', 'Liberation Sans', sans-serif"
+_FONTS = "'Segoe UI', 'Helvetica Neue', 'Liberation Sans', sans-serif"
 _LONGEST_LABEL = 40
 
 # matplotlib's settings and Python's warning filters belong to the whole process.
@@ -86,7 +86,7 @@ def chart(
         axes.xaxis.set_label_coords(0.5, -(bottom - 0.2) / (height * box[3]))
         axes.yaxis.set_label_coords(-(left - 0.17) / (width * box[2]), 0.5)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         draw(axes)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         FigureCanvasSVG(figure).print_svg(svg, metadata=metadata)

@@ -1,6 +1,9 @@
 """Figures as pages print them. Each is also a template filter, and gives a dash for a blank."""
 
 import math
+import re
+
+from markupsafe import Markup, escape
 
 BLANK = "\N{EN DASH}"
 
@@ -27,6 +30,11 @@ def p_value(value: float | None) -> str:
 
 def sentence(words: str) -> str:
     return words[:1].upper() + words[1:].removesuffix(".") + "."
+
+
+def prose(words: str) -> Markup:
+    """A message written for the terminal, with its `oddsmith` commands set as code."""
+    return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", escape(words)))
 
 
 def _figure(value: float | None, form: str) -> str:

@@ -15,6 +15,7 @@ _FILTERS = (
     formats.fixed,
     formats.p_value,
     formats.percent,
+    formats.prose,
     formats.sentence,
     formats.signed,
 )

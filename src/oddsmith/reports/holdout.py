@@ -1,0 +1,179 @@
+"""The holdout loans on which a version's report is drawn, and the tables made from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from oddsmith.decisions import fairness
+from oddsmith.decisions.cutoffs import cutoff_table
+from oddsmith.decisions.rates import ScoredLoans
+from oddsmith.keys import hash_ids, is_repeat
+from oddsmith.metrics.curves import cumulative_shares
+from oddsmith.reports.pages import records
+from oddsmith.schemas.loans import BAD, LOAN_ID, MODEL_KINDS, PD, WEIGHT, ModelKind
+from oddsmith.scoring.reasons import REASON_COLUMNS
+from oddsmith.store import tables
+from oddsmith.store.versions import HOLDOUT, Version
+
+Row = dict[str, Any]
+
+MOST_LOANS = 100_000
+_CURVE_POINTS = 250
+_APPROVAL_RATES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0)
+_LOANS_IN_A_BAND, _MOST_BANDS = 60, 10
+_DECLINES_READ, _EXAMPLES, _PROXIES = 300, 5, 3
+
+
+@dataclass(frozen=True)
+class Protected:
+    column: str
+    groups: list[Row]
+    proxies: dict[str, float]
+    """The strongest among the served model's attributes."""
+
+
+@dataclass(frozen=True)
+class Holdout:
+    version: Version
+    frame: pd.DataFrame
+    sampled: bool
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        """All of the holdout, or `MOST_LOANS` of it at random, with the same share of bads."""
+        table = tables.read_arrow(version.models.folder / HOLDOUT)
+        rows = np.flatnonzero(table[WEIGHT].to_numpy() > 0)
+        if sampled := len(rows) > MOST_LOANS:
+            rows = np.random.default_rng(version.manifest.seed).permutation(rows)
+            by_outcome = rows[np.argsort(table[BAD].to_numpy()[rows], kind="stable")]
+            rows = np.sort(_spread(by_outcome, MOST_LOANS))
+        return cls(version, tables.to_frame(table.take(rows)), sampled)
+
+    @cached_property
+    def loans(self) -> ScoredLoans:
+        """With the served model's PDs."""
+        frame, borrower = self.frame, hash_ids(self.frame[LOAN_ID])
+        pds, weight = frame[self.version.pd_column].to_numpy(), frame[WEIGHT].to_numpy()
+        recurring = borrower if is_repeat(borrower).any() else None
+        return ScoredLoans(frame[BAD].to_numpy() == 1, pds, weight, recurring)
+
+    @cached_property
+    def levels(self) -> dict[str, NDArray[np.uint16]]:
+        return {name: bins.locate(self.frame[name]) for name, bins in self.version.bins().items()}
+
+    @cached_property
+    def curves(self) -> dict[ModelKind, pd.DataFrame]:
+        bad, weight = self.loans.bad, self.loans.weight
+        return {
+            kind: cumulative_shares(
+                bad, self.frame[PD[kind]], sample_weight=weight, most_points=_CURVE_POINTS
+            )
+            for kind in MODEL_KINDS
+        }
+
+    @property
+    def cost_ratio(self) -> float:
+        """The one that is set, or else the one for which the cut-off in force is right."""
+        stated = self.version.project.settings.decisions.cost_ratio
+        return stated or 1 / float(np.clip(self.version.policy.cutoff_pd, 1e-6, 1 - 1e-6)) - 1
+
+    @cached_property
+    def cutoffs(self) -> pd.DataFrame:
+        """`cutoff_table`, with each cut-off's `score`."""
+        loans = self.loans
+        table = cutoff_table(
+            loans.pd, loans.bad, sample_weight=loans.weight, cost_ratio=self.cost_ratio
+        )
+        return table.assign(score=self.version.model.scale_.score_of_pd(table["cutoff_pd"]))
+
+    @property
+    def whole_scores(self) -> bool:
+        version = self.version
+        return version.manifest.choice.served == "scorecard" and version.models.card.whole_points
+
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The last score within this PD. Rounding it to the nearest could name one that is not."""
+        scale = self.version.model.scale_
+        score = float(scale.score_of_pd(highest_pd))
+        if not self.whole_scores:
+            return score
+        nearest = np.round(score)
+        return float(nearest + np.sign(scale.factor) * (scale.pd_of_score(nearest) > highest_pd))
+
+    def cutoff_in_force(self) -> Row | None:
+        """Its row of `cutoffs`; None where it declines every loan."""
+        cutoff = self.version.policy.cutoff_pd
+        passed = self.cutoffs[self.cutoffs["cutoff_pd"] <= cutoff]
+        return next(iter(records(passed.tail(1))), None)
+
+    def cutoff_rows(self) -> list[Row]:
+        """Cut-offs at round approval rates, the cheapest, and the one in force."""
+        table, cutoff = self.cutoffs, self.version.policy.cutoff_pd
+        round_rates = np.searchsorted(table["approval_rate"], np.array(_APPROVAL_RATES) - 1e-12)
+        cheapest = int(table["expected_cost"].argmin())
+        in_force = int((table["cutoff_pd"] <= cutoff).sum()) - 1
+        shown = table.iloc[sorted({*round_rates, cheapest, in_force} - {-1})]
+        marks = {"cheapest": shown.index == cheapest, "in_force": shown.index == in_force}
+        return records(shown.assign(**marks))
+
+    def calibration_bands(self) -> pd.DataFrame:
+        """The bad rate and mean PD in bands of about equal numbers of loans."""
+        pds = self.loans.pd
+        bands = int(np.clip(len(pds) // _LOANS_IN_A_BAND, 2, _MOST_BANDS))
+        band = np.searchsorted(np.quantile(pds, np.arange(1, bands) / bands), pds)
+        filled = np.flatnonzero(np.bincount(band))
+        return pd.DataFrame([self.loans.take(band == one).calibration() for one in filled])
+
+    def master_scale(self) -> list[Row]:
+        """A row for each grade. One with no loans has no `figures`."""
+        policy, loans = self.version.policy, self.loans
+        grade_of_loan, rows = policy.grade(loans.pd).codes, []
+        for place, (grade, highest_pd) in enumerate(policy.grades.items()):
+            own = loans.take(grade_of_loan == place)
+            rows.append(
+                {
+                    "grade": grade,
+                    "highest_pd": highest_pd,
+                    "score": self.riskiest_score(highest_pd),
+                    "share": own.weight.sum() / loans.weight.sum(),
+                    "figures": own.calibration() if len(own.bad) else None,
+                }
+            )
+        return rows
+
+    def protected(self) -> list[Protected]:
+        version, found = self.version, []
+        for name in version.contract.names("protected"):
+            # A recalibration keeps an older contract, whose columns may since have gone.
+            if name in self.frame:
+                groups = fairness.protected_groups(self.frame[name])
+                table = fairness.group_table(groups, self.loans, cutoff_pd=version.policy.cutoff_pd)
+                used = {name: self.levels[name] for name in version.model.attribute_names_}
+                proxies = fairness.proxy_strengths(groups, used, self.loans.weight).head(_PROXIES)
+                strongest = {str(proxy): value for proxy, value in proxies.items() if value > 0}
+                found.append(Protected(name, records(table), strongest))
+        return found
+
+    def reasons(self) -> Row | None:
+        """Some declines from the nearest miss to the riskiest, and the commonest first reasons."""
+        pds = self.loans.pd
+        declined = np.flatnonzero(pds > self.version.policy.cutoff_pd)
+        if not len(declined):
+            return None
+        rows = _spread(declined[np.argsort(pds[declined], kind="stable")], _DECLINES_READ)
+        decided = self.version.score(self.frame.iloc[rows])
+        weight = pd.Series(self.loans.weight[rows], index=decided.index)
+        first = weight.groupby(decided[REASON_COLUMNS[0]], observed=True).sum() / weight.sum()
+        return {
+            "examples": records(decided.iloc[_spread(np.arange(len(rows)), _EXAMPLES)]),
+            "commonest": first.nlargest(_EXAMPLES).to_dict(),
+            "declines": len(rows),
+        }
+
+
+def _spread(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 PRIVATE = {
@@ -41,26 +41,22 @@ def at_home(home: Path) -> dict[str, str]:
 @contextmanager
 def applied(variables: Mapping[str, str]) -> Iterator[None]:
     changes = {name: value for name, value in variables.items() if os.environ.get(name) != value}
-    before = {name: os.environ.get(name) for name in changes}
-    _update(changes)
-    if "prefect.logging.configuration" in sys.modules and changes.keys() & QUIET.keys():
-        from prefect.logging.configuration import setup_logging
-
-        setup_logging()
-    try:
-        yield
-    finally:
-        _update(before)
-
-
-def _update(variables: Mapping[str, str | None]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
+    with ExitStack() as undo:
+        for name, value in changes.items():
+            if name in os.environ:
+                undo.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                undo.callback(os.environ.pop, name, None)
             os.environ[name] = value
-    # Prefect reads its settings once, when it is imported.
-    if variables and "prefect.context" in sys.modules:
-        from prefect.context import refresh_global_settings_context
+        # Prefect reads its settings once, when it is imported.
+        if changes and "prefect.context" in sys.modules:
+            from prefect import context
+            from prefect.logging.configuration import setup_logging
 
-        refresh_global_settings_context()
+            undo.callback(
+                setattr, context, "GLOBAL_SETTINGS_CONTEXT", context.GLOBAL_SETTINGS_CONTEXT
+            )
+            context.refresh_global_settings_context()
+            if changes.keys() & QUIET.keys():
+                setup_logging()
+        yield

@@ -33,16 +33,13 @@ class Server:
             connection.request("GET", "/api/health")
             connection.getresponse().read()
         except (OSError, HTTPException):
-            raise self.failure("did not start") from None
+            raise OddsmithError(
+                f"The Prefect server did not start; {self.home / LOG} says why. If the disk has"
+                f" room, the likely cause is a damaged {self.home / DATABASE}. It holds the history"
+                " of runs, but no model or score, and is made anew if you delete it."
+            ) from None
         finally:
             connection.close()
-
-    def failure(self, what: str) -> OddsmithError:
-        return OddsmithError(
-            f"The Prefect server {what}; {self.home / LOG} says why. If the disk has room, the"
-            f" likely cause is a damaged {self.home / DATABASE}. It holds the history of runs, but"
-            " no model or score, and is made anew if you delete it."
-        )
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from prefect.client.orchestration import get_client
 from prefect.runner import Runner
 
+from oddsmith.errors import OddsmithError
 from oddsmith.server.deployments import Job, deploy
-from oddsmith.server.launch import Server
+from oddsmith.server.launch import LOG, Server
 from oddsmith.server.recovery import answer_missed_events, crash_dead_runs, tidy_waiting_runs
 from oddsmith.server.watching import watch_runs
 from oddsmith.store.project import Project
@@ -54,7 +55,10 @@ async def run_jobs(
         # A run that cannot report would go on trying for minutes. The store is safe from kills.
         for run in multiprocessing.active_children():
             run.kill()
-        raise server.failure("stopped")
+        raise OddsmithError(
+            f"The Prefect server stopped, with status {server.process.returncode}."
+            f" See {server.home / LOG}, then run `oddsmith serve` again."
+        )
     await (watching if watching.done() else running)
 
 

@@ -41,17 +41,13 @@ class Scenario:
 
 SOUND = Scenario("as stated")
 FALLING = Scenario("from cohort 13", falls_at=12)
-SOUND_SCENARIOS = (
-    SOUND,
+VARIANTS = (
     Scenario("120 cohorts", cohorts=120),
     Scenario("borrowers recur", persistence=0.95),
     Scenario("cohorts of 100", loans=100),
     Scenario("holdout of 1,000", holdout=1_000),
     Scenario("30% declined", cutoff=0.088),
-)
-FALLING_SCENARIOS = (
     Scenario("from cohort 1", falls_at=0),
-    FALLING,
     Scenario("from cohort 115 of 120", cohorts=120, falls_at=114),
 )
 
@@ -173,10 +169,13 @@ def report(who: str, scenario: Scenario, histories: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=1_000)
+    parser.add_argument("--variant-histories", type=int, default=0, help="for each other scenario")
     parser.add_argument("--peer-histories", type=int, default=100)
     arguments = parser.parse_args()
-    for scenario in (*SOUND_SCENARIOS, *FALLING_SCENARIOS) if arguments.histories else ():
+    for scenario in (SOUND, FALLING) if arguments.histories else ():
         report("oddsmith", scenario, arguments.histories)
+    for scenario in VARIANTS if arguments.variant_histories else ():
+        report("oddsmith", scenario, arguments.variant_histories)
     if importlib.util.find_spec("nannyml") is None:
         print("NannyML is absent. docs/monitoring.md says how to install it.")
     elif arguments.peer_histories:

@@ -4,12 +4,10 @@ from prefect import flow
 
 from oddsmith.errors import InputError
 from oddsmith.flows.parameters import AsOf, ProjectFolder
-from oddsmith.reports.monitoring_summary import monitoring_summary
 from oddsmith.schemas.monitoring import MonitoringResult
 from oddsmith.store.project import Project
-from oddsmith.tasks import artifacts
 from oddsmith.tasks.inbox import receive_outcomes
-from oddsmith.tasks.monitoring import measure_cohorts, raise_alarms
+from oddsmith.tasks.monitoring import measure_cohorts, raise_alarms, report_monitoring
 
 
 class OutcomesRefusedError(InputError):
@@ -25,7 +23,7 @@ def monitor(project: ProjectFolder, as_of: AsOf = None) -> MonitoringResult:
     with home.writing():
         delivery = receive_outcomes(home)
         result = measure_cohorts(home, as_of, delivery.arriving, delivery.refused)
-        artifacts.publish_summary("monitoring", monitoring_summary(result))
+        report_monitoring(home, result)
         raise_alarms(home, result)
     if result.refused:
         error = OutcomesRefusedError("\n".join(result.refused.values()))

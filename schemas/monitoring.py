@@ -4,6 +4,7 @@ Rows are in order of time within each version and segment. A figure that does no
 """
 
 import datetime as dt
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -124,9 +125,9 @@ class MonitoringResult(RunRecord):
     periods: list[dict[str, Any]]
     """The watched version's rows of `PERIODS`, for the whole book."""
     alarms: list[AlarmRecord]
-    history: str
+    history: Path
     """The folder of the history's tables."""
-    report: str | None = None
+    report: Path
 
     @property
     def new_alarms(self) -> list[AlarmRecord]:

@@ -13,6 +13,7 @@ from oddsmith.monitoring.alarms import Alarm
 from oddsmith.monitoring.outcomes import OutcomeCounts
 from oddsmith.monitoring.performance import NOT_MATURE
 from oddsmith.monitoring.watch import Findings, watch
+from oddsmith.reports.monitoring_summary import monitoring_summary
 from oddsmith.reports.summaries import describe_arriving
 from oddsmith.schemas.monitoring import AlarmRecord, MonitoringResult, RunRecord
 from oddsmith.store import history
@@ -21,6 +22,7 @@ from oddsmith.store.level_counts import LevelCounter
 from oddsmith.store.project import STORE_FORMAT, Project
 from oddsmith.store.segments import Segments, segments_by
 from oddsmith.store.watched import Watched, version_in_force, watched
+from oddsmith.tasks import artifacts
 from oddsmith.tasks.notify import announce_alarms
 from oddsmith.tasks.stage import stage
 
@@ -65,7 +67,22 @@ def measure_cohorts(
     )
     folder = history.write_history(project, run, found)
     periods = found["periods"].filter(pc.field("segment").is_null()).to_pylist() if found else []
-    return MonitoringResult(**dict(run), periods=periods, alarms=alarms, history=str(folder))
+    report = history.report_file(project, replay)
+    return MonitoringResult(
+        **dict(run), periods=periods, alarms=alarms, history=folder, report=report
+    )
+
+
+@stage("Writing the report")
+def report_monitoring(project: Project, result: MonitoringResult) -> None:
+    from oddsmith.reports.monitoring import gini_chart, write_monitoring_report
+
+    charts = []
+    if stored := history.read_history(project, result.as_of if result.replay else None):
+        write_monitoring_report(project, stored, result.report)
+        if result.periods:
+            charts.append(artifacts.chart("Gini by period", gini_chart(stored)))
+    artifacts.publish_summary("monitoring", monitoring_summary(result), *charts)
 
 
 @stage()

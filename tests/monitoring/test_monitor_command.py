@@ -77,6 +77,7 @@ def test_an_alarm_fires_once_and_a_replay_leaves_the_present_alone(oddsmith, pro
     first = oddsmith("monitor", "--project", project)
     assert first.status == 3
     assert "New alarm: Gini has fallen" in first.stdout
+    assert "Gini has fallen" in (project / "store/reports/monitoring.html").read_text()
     present = read_history(Project.open(project))
 
     replay = monitor(oddsmith, project, "--as-of", BROKEN)

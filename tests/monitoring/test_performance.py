@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from monitoring.histories import HOLDOUT, kinds, scored, watched
 from scipy import stats
 from scipy.special import expit, logit
@@ -141,3 +143,35 @@ def test_the_sequential_test_keeps_its_budget_and_spends_some_of_it(shared_varia
     test = SequentialTest(1 / variance, covariance, budget=0.2)
     histories = rng.multivariate_normal(np.zeros(24), covariance, 400)
     assert 0.05 < np.mean([bool(test.episodes(gaps, 1e-9)) for gaps in histories]) < 0.2
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    loans=st.sampled_from([1, 3, 40, 400]),
+    held=st.sampled_from([0, 1, 30, 600]),
+    slope=st.sampled_from([0, 1, 60]),
+    cutoff=st.sampled_from([0, 0.1, 1]),
+    outcome=st.sampled_from([None, 0.0, 1.0, np.nan]),
+    borrowers=st.sampled_from([1, 5, 10_000]),
+    weights=st.sampled_from([(1,), (0, 1), (0.01, 50)]),
+)
+def test_no_degenerate_book_gives_an_error_or_an_infinite_figure(
+    loans, held, slope, cutoff, outcome, borrowers, weights
+):
+    applications, holdout = (
+        rows.assign(
+            grade=rows["grade"].fillna("A"),
+            borrower=rows.index % borrowers,
+            weight=np.resize(weights, len(rows)),
+        )
+        for rows in (
+            scored(n, size, slope=slope, cutoff=cutoff) for n, size in ((3, loans), (1, held))
+        )
+    )
+    if outcome is not None:
+        applications["bad"] = outcome
+    found = watched(applications, holdout, mature={"c00", "c01"})
+    assert found.periods["applicants"].sum() == (applications["weight"] > 0).sum()
+    for table in (found.periods, found.grades, found.stability):
+        assert not np.isinf(table.select_dtypes(float).to_numpy()).any()
+    assert not any("nan" in alarm.message for alarm in found.alarms)

@@ -27,7 +27,7 @@ def monitor(
     terminal = Terminal(as_json)
     terminal.show(monitoring_summary(result))
     if result.periods:
-        terminal.say(f"Report: {result.report}" if result.report else f"History: {result.history}")
+        terminal.say(f"Report: {result.report}")
     terminal.result(result.model_dump(mode="json"))
     for problem in result.refused.values():
         terminal.error(problem)

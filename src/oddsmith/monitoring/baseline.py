@@ -63,13 +63,16 @@ class Baseline:
         if min(loans.bads, loans.goods) < _LEAST_OF_EACH_CLASS:
             return None
         bad = loans.bad == 1
+        estimate = estimate_auc(bad, loans.pd, sample_weight=weight, groups=loans.borrower)
+        if np.isinf(estimate.standard_error):
+            return None
         _, influence = _auc_and_influence(bad, loans.pd, weight)
         bad_variance, good_variance = (
             float((influence[side] ** 2 / weight[side]).sum() * weight[side].sum())
             for side in (bad, ~bad)
         )
         return Expectation(
-            estimate_auc(bad, loans.pd, sample_weight=weight, groups=loans.borrower),
+            estimate,
             ks_statistic(bad, loans.pd, sample_weight=weight),
             bad_variance,
             good_variance,

@@ -47,7 +47,7 @@ def count_levels(
 def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
     """The score as an attribute, whose levels are the holdout's tenths."""
     edges = np.empty(0)
-    if len(holdout):
+    if holdout.weight.any():
         tenths = np.arange(1, _SCORE_BANDS) / _SCORE_BANDS
         edges = np.unique(
             np.quantile(holdout.pd, tenths, weights=holdout.weight, method="inverted_cdf")

@@ -58,7 +58,7 @@ class Rows:
 
     @cached_property
     def with_outcomes(self) -> Self:
-        return self.take(~np.isnan(self.bad) & (self.weight > 0))
+        return self.take(~np.isnan(self.bad))
 
     @property
     def bads(self) -> int:
@@ -105,6 +105,8 @@ class Cohorts:
     """Applications by cohort, which is an ordered categorical column."""
 
     def __init__(self, applications: pd.DataFrame) -> None:
+        if "weight" in applications:
+            applications = applications[applications["weight"] > 0]
         self.rows = Rows.of(applications)
         self.labels = [str(label) for label in applications["cohort"].cat.categories]
         self.codes = applications["cohort"].cat.codes.to_numpy()

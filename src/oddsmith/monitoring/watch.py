@@ -89,7 +89,7 @@ def watch(
 def _pool_by_outcomes(cohorts: Cohorts, ripe: list[int], least: int) -> list[Period]:
     """Predicted numbers count too, so that a large cohort with no bads is a finding, not a wait."""
     rows = cohorts.rows
-    known = ~np.isnan(rows.bad) & (rows.weight > 0)
+    known = ~np.isnan(rows.bad)
     loans = cohorts.total(known)
     bads = np.stack([cohorts.total(known & (rows.bad == 1)), cohorts.total(known * rows.pd)])
 

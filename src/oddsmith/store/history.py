@@ -44,6 +44,10 @@ def history_folder(project: Project, replay: dt.date | None = None) -> Path:
     return project.monitoring if replay is None else project.monitoring / _REPLAYS / str(replay)
 
 
+def report_file(project: Project, replay: dt.date | None = None) -> Path:
+    return project.reports / ("monitoring.html" if replay is None else f"monitoring-{replay}.html")
+
+
 def read_history(project: Project, replay: dt.date | None = None) -> History | None:
     """The present's history or a replay's; None where there has been no such run."""
     folder = history_folder(project, replay)

@@ -64,7 +64,7 @@ def ours(staged: Path, contract: Contract) -> Verdicts:
 
 def whole_frame(staged: Path, contract: Contract) -> Verdicts:
     """One suite on every row. Each numeric column gets one range, as an analyst would write it."""
-    frame = pd.read_parquet(staged).set_index(ROW)
+    frame = pd.read_parquet(staged).set_index(ROW).rename_axis(None)
     checks = row_checks(contract, frame.columns)
     ranged = {c.column for c in checks if isinstance(c.rule, Between) and c.rule != FINITE}
     definition = suite.new_batch_definition()

@@ -31,7 +31,7 @@ _TYPES_OF_ROLE = {
     "protected": ("number", "category"),
 }
 _KEYS_OF_TYPE = {
-    "number": ("min", "max", "special_codes", "cuts", "monotone"),
+    "number": ("min", "max", "percent", "special_codes", "cuts", "monotone"),
     "category": ("values", "groups"),
 }
 
@@ -49,6 +49,8 @@ class Column(Section):
     max: float | None = None
     values: tuple[Value, ...] | None = None
     """The only categories allowed. Without it, a new category is scored as No Information."""
+    percent: Literal["points", "fraction"] | None = None
+    """Whether 12% is held as 12, which is the default, or as 0.12."""
     special_codes: tuple[float, ...] = ()
     no_answer: tuple[Value, ...] = ()
     no_information: tuple[Value, ...] = ()
@@ -88,7 +90,7 @@ class Column(Section):
         return self
 
     def spec(self) -> AttributeSpec:
-        stated = self.model_dump(exclude={"role", "type", "min", "max", "values"})
+        stated = self.model_dump(exclude={"role", "type", "min", "max", "values", "percent"})
         return AttributeSpec(kind="number" if self.type == "number" else "category", **stated)
 
 

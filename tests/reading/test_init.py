@@ -94,6 +94,12 @@ def test_every_format_gives_the_same_columns(init, loans, tmp_path, monkeypatch,
         )
 
 
+def test_the_scale_of_a_share_is_recorded(init, loans):
+    share = np.linspace(0, 1, ROWS).round(3)
+    columns = init(loans.assign(share=share, used=[f"{each:.1%}" for each in share]))["columns"]
+    assert (columns["share"]["percent"], columns["used"]["percent"]) == ("fraction", "points")
+
+
 def test_a_negative_outside_the_sample_is_still_allowed(init, loans, monkeypatch):
     monkeypatch.setattr(survey, "_SAMPLE_ROWS", 300)
     loans.loc[4, "income"] = -20.5

@@ -1,6 +1,7 @@
 import datetime as dt
 import json
 
+import pandas as pd
 import pytest
 
 from oddsmith.attributes import NO_ANSWER_CODE
@@ -54,6 +55,19 @@ def test_a_stray_word_is_recorded_and_a_declared_word_is_coded(saved, staged, co
         {"amount": "lots"},
         None,
     ]
+
+
+def test_a_percentage_is_read_on_the_scale_of_the_contract(saved, staged, contract, tmp_path):
+    path = saved(one_row(amount="83.7%") + "2;2024-01-31;0.5;a;0\n")
+    points, fraction = (
+        contract({"amount": {"type": "number", "percent": scale}})
+        for scale in ("points", "fraction")
+    )
+    assert staged(path, points)["amount"] == [83.7, 0.5]
+    assert staged(path, fraction)["amount"] == [0.837, 0.5]
+    pd.read_csv(path, sep=";").assign(amount=[0.837, 0.5]).to_excel(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="column amount, seems to hold Excel percentages"):
+        staged(tmp_path / "book.xlsx", points)
 
 
 def test_each_purpose_takes_its_own_columns(saved, staged, contract):

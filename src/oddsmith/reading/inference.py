@@ -20,7 +20,7 @@ from oddsmith.reading.formats import open_as_asked
 from oddsmith.reading.kinds import Kind, kind_of
 from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.notation import Notation
-from oddsmith.reading.numbers import parse_numbers
+from oddsmith.reading.numbers import has_percent_sign, parse_numbers
 from oddsmith.reading.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
 from oddsmith.reading.source import Source
 from oddsmith.reading.special_codes import find_special_codes
@@ -207,7 +207,7 @@ def _describe_numbers(
     cells: Mapping[str, pa.Array],
     notation: Notation,
 ) -> list[str]:
-    """Add special codes, declared words and a floor of zero to the numeric attributes."""
+    """Give numeric attributes their special codes, words, percent scale and floor of zero."""
     columns: dict[str, NDArray[np.float64]] = {
         name: parse_numbers(cells[name], notation.decimal or ".").values.to_numpy(False)
         for name, column in fields.items()
@@ -225,6 +225,7 @@ def _describe_numbers(
         ):
             fields[name]["min"] = 0
         fields[name]["special_codes"] = codes
+        fields[name]["percent"] = _percent_scale(cells[name], ordinary)
         if stray := _declare_words(fields[name], kinds[name].words, len(values)):
             notes.append(
                 f"{name} is numeric, and {stray:,} of {len(values):,} rows looked at hold text."
@@ -232,6 +233,15 @@ def _describe_numbers(
                 " no_information."
             )
     return notes
+
+
+def _percent_scale(cells: pa.Array, values: NDArray[np.float64]) -> str | None:
+    """Stated only where a later file could write the same share on the other scale."""
+    if len(np.unique(values)) <= _FEW_CODES:
+        return None
+    if has_percent_sign(cells):
+        return "points" if np.median(values) > 2 else None
+    return "fraction" if np.mean((values >= 0) & (values <= 1)) >= 0.95 else None
 
 
 def _declare_words(column: dict[str, Any], words: Counter[str], rows: int) -> int:

@@ -129,12 +129,18 @@ def _counts_rows(name: str, values: Floats, distinct: Floats) -> str | None:
         return None
     if len(distinct) > 0.5 * rows and names.may_be_identifier(name):
         return "an id"
+    if names.is_amount(name):
+        return None
     long_and_even = distinct[0] >= 1e8 and distinct[-1] < 10 * distinct[0]
     if distinct[0] >= 1e14 or (long_and_even and len(distinct) > 0.95 * rows):
         return "an id"
     # Amounts drawn from this span would tie at least this often.
     ties_by_chance = rows - span * -np.expm1(-rows / span)
-    if span == rows == len(distinct) or ties_by_chance > 10 * (rows - len(distinct) + 2):
+    if (
+        (np.diff(values) > 0).all()
+        or span == rows == len(distinct)
+        or ties_by_chance > 10 * (rows - len(distinct) + 2)
+    ):
         return "a row number" if distinct[0] <= 1_000 and span <= 2 * rows else "an id"
     return None
 

@@ -43,6 +43,10 @@ _PERSONAL_TEXT = _phrases(
 _CODE = _phrases(r"(?:zip|post|postal) code|zip|plz|naics|sic|nace|mcc|(?:code|id)$")
 _DATE = _phrases(r"date|dt|datum|fecha|dob|yyyymm(?:dd)?|timestamp|vintage|cohort|period")
 _WEIGHT = _phrases(r"^(?:(?:sample|sampling|case|row|obs|survey) )?(?:weights?|wgt|wt)$")
+_AMOUNT = _phrases(
+    r"amount|amt|amnt|income|salary|balance|price|value|limit|debt|savings|revenue|turnover",
+    r"assets|age|score|^loan$",
+)
 _SIGNED = _phrases(
     r"\w*balance|bal|saldo|net|profit|equity|worth|change|growth|diff|delta|margin|return|trend",
     r"checking|cash|flow|surplus|disposable|bill|ebitda?|earnings",
@@ -84,6 +88,10 @@ def may_be_date(name: str) -> bool:
 
 def is_weight(name: str) -> bool:
     return bool(_WEIGHT.search(_words(name)))
+
+
+def is_amount(name: str) -> bool:
+    return bool(_AMOUNT.search(_words(name)))
 
 
 def may_be_negative(name: str) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.attributes import category_key
-from oddsmith.reading.text import Parsed, as_text, blank_where, by_distinct, may_hold
+from oddsmith.reading.text import Parsed, as_text, blank_where, by_distinct, is_text, may_hold
 from oddsmith.schemas.contract import DecimalMark
 
 BLANK_WORDS = frozenset(
@@ -51,6 +51,19 @@ def parse_numbers(
                 plain[:200].cast(pa.float64())
                 return Parsed(plain.cast(pa.float64()))
     return by_distinct(text, lambda distinct: _parse_spellings(distinct, decimal, words or {}))
+
+
+def percents_as_fractions(cells: pa.Array, numbers: pa.Array) -> pa.Array:
+    """Divide by 100 where the cell has a percent sign, by moving the point so as to be exact."""
+    if not has_percent_sign(cells):
+        return numbers
+    digits = pc.binary_join_element_wise(numbers.cast(pa.string()), "e-2", "")
+    divided = pc.coalesce(spelled_numbers(digits, "."), pc.divide(numbers, 100))
+    return pc.if_else(pc.match_substring(as_text(cells), "%"), divided, numbers)
+
+
+def has_percent_sign(cells: pa.Array) -> bool:
+    return is_text(cells) and may_hold(as_text(cells), "%")
 
 
 def _parse_spellings(text: pa.Array, decimal: DecimalMark, words: Mapping[str, float]) -> Parsed:

@@ -18,10 +18,11 @@ from oddsmith.reading import limits
 from oddsmith.reading.dates import parse_dates
 from oddsmith.reading.formats import open_source
 from oddsmith.reading.notation import Notation
-from oddsmith.reading.numbers import parse_numbers
+from oddsmith.reading.numbers import parse_numbers, percents_as_fractions
 from oddsmith.reading.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN, Meanings, parse_booked
 from oddsmith.reading.source import RAGGED, Source, cells_at
 from oddsmith.reading.text import Parsed, as_text, parse_categories, parse_ids
+from oddsmith.reading.workbook import check_percent_points
 from oddsmith.schemas.contract import Column, Contract, Purpose, Role
 from oddsmith.schemas.staged import (
     ARROW_TYPES,
@@ -87,7 +88,10 @@ def _one_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def parse_cells(cells: pa.Array, column: Column, notation: Notation) -> Parsed:
     if column.type == "number":
-        return parse_numbers(cells, notation.decimal or ".", column.spec().word_codes)
+        parsed = parse_numbers(cells, notation.decimal or ".", column.spec().word_codes)
+        if column.percent == "fraction":
+            return parsed._replace(values=percents_as_fractions(cells, parsed.values))
+        return parsed
     if column.type == "date":
         return parse_dates(cells, notation.date_order or "day-first")
     return parse_categories(cells) if column.type == "category" else parse_ids(cells)
@@ -184,6 +188,8 @@ class _Stager:
                 return parse_categories(cells)
             if name == BOOKED:
                 return parse_booked(cells)
+            if columns[name].percent == "points" and self._source.sheet is not None:
+                check_percent_points(self._source.path, name, cells)
             return parse_cells(cells, columns[name], notation)
 
         parsed = dict(zip(self._positions, map_in_threads(parse, self._positions), strict=True))

@@ -125,7 +125,7 @@ def _key_hashes(block: pa.Table, key: list[int]) -> NDArray[np.uint64]:
     if dates and not pa.types.is_timestamp(dates[0].type):  # Compared as they are written.
         ids, dates = pc.binary_join_element_wise(ids, as_text(dates[0]), "\0"), []
     hashes = key_hashes(ids, dates[0] if dates else None)
-    return hashes[np.asarray(ids.is_valid())]
+    return hashes[np.asarray(ids.is_valid(), dtype=np.bool_)]
 
 
 def _shortened(piece: pa.Table) -> pa.Table:

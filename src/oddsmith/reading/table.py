@@ -76,7 +76,7 @@ def read_table(
                 stacklevel=2,
             )
     frame: pd.DataFrame = pa.table(arrays).to_pandas()
-    for name in frame.select_dtypes("category"):
+    for name in frame.select_dtypes("category").columns:
         used = frame[name].cat.remove_unused_categories()
         frame[name] = used.cat.reorder_categories(sorted(used.cat.categories))
     return frame

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from oddsmith.attributes import name_key
@@ -61,6 +62,16 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
     return Source(
         path, names, read, sheet.height, header is not None, sheet=sheet.name, notes=notes
     )
+
+
+def check_percent_points(path: Path, name: str, cells: pa.Array) -> None:
+    """Excel shows 12% and stores 0.12, which would pass for 0.12%."""
+    if cells.type == pa.float64() and 0 < (pc.quantile(cells, 0.9)[0].as_py() or 0) <= 1.5:
+        raise InputError(
+            f"{path}, column {name}, seems to hold Excel percentages, which store 12% as 0.12,"
+            ' while the contract has percent = "points". Save the sheet as CSV, or multiply the'
+            " column by 100. If the values are right as they are, remove that setting."
+        )
 
 
 def _check_size(path: Path) -> None:

@@ -1,0 +1,120 @@
+import json
+import resource
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from pipeline.lender import save, snapshot
+
+from oddsmith import memory
+from oddsmith.tasks import scoring
+
+COMMAND = [sys.executable, "-c", "from oddsmith.cli.app import main; main()"]
+
+
+@contextmanager
+def disk_with_room_for(size):
+    """The system refuses to grow any file past this size, as a full disk would."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_changes_nothing(trained, applications):
+    trained.send(applications, "a.csv")
+    trained.set("training", seed=1)
+    before = snapshot(trained.root)
+    with disk_with_room_for(20_000):
+        messages = [trained.refusal(command) for command in ("score", "train")]
+    assert all("free space" in message for message in messages)
+    assert snapshot(trained.root) == before
+
+
+@pytest.mark.parametrize("name", ["card.json", "booster.txt", "manifest.json"])
+def test_a_damaged_model_file_is_named_and_nothing_is_scored(trained, applications, name):
+    trained.send(applications[:50], "a.csv")
+    path = trained.root / "store" / "versions" / "0001" / name
+    content = path.read_bytes()
+    path.write_bytes(content[:99] if name == "manifest.json" else content.replace(b"1", b"2", 1))
+    before = snapshot(trained.root)
+    assert f"{name} is damaged" in trained.refusal("score")
+    assert snapshot(trained.root) == before
+
+
+def test_a_truncated_ledger_file_is_named(trained, applications):
+    trained.send(applications[:50], "a.csv")
+    trained.run("score")
+    [part] = (trained.root / "store" / "scores").rglob("*.parquet")
+    part.write_bytes(part.read_bytes()[:-50])
+    trained.send(applications[50:90], "b.csv")
+    assert f"{part.name} is damaged" in trained.refusal("score")
+    assert len(list((trained.root / "store" / "scores").rglob("*.parquet"))) == 1
+
+
+@pytest.mark.parametrize("name", ["store.json", "versions/0001/manifest.json"])
+def test_a_newer_format_is_refused(trained, name):
+    path = trained.root / "store" / name
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    before = snapshot(trained.root)
+    for command in ("train", "score", "models"):
+        assert "Upgrade oddsmith" in trained.refusal(command)
+    assert snapshot(trained.root) == before
+
+
+def test_training_past_the_memory_at_hand_is_refused(trained, monkeypatch):
+    monkeypatch.setattr(memory, "memory_at_hand", lambda: memory.BYTES_AT_REST + 100_000)
+    trained.set("training", seed=1)
+    assert "too many to train on" in trained.refusal("train")
+
+
+def test_two_runs_at_once_score_each_row_once(trained, applications):
+    trained.send(applications, "a.csv")
+    command = [*COMMAND, "score", "--json", "--project", trained.root]
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted(json.loads(run.communicate()[0])["rows"] for run in runs) == [0, 3000]
+    assert len(trained.ledger()) == 3000
+
+
+def test_the_store_is_private_unless_shared(trained):
+    store = trained.root / "store"
+    assert store.stat().st_mode & 0o077 == 0
+    trained.set("store", share_with_group=True)
+    trained.run("score")
+    assert store.stat().st_mode & 0o077 == 0o070
+    assert (store / "versions" / "0001" / "card.json").stat().st_mode & 0o077 == 0o060
+
+
+def test_applicants_values_reach_no_log_and_not_prefects_database(
+    trained, applications, prefect_server, monkeypatch, caplog
+):
+    marker, number = "ZQXMARKER", "7319731.5"
+    rows = applications[:200].astype({"annual_income": object, "housing": object})
+    rows["loan_id"] = marker + rows["loan_id"]
+    rows.loc[0:2, "annual_income"] = number, f"-{number}", marker
+    rows.loc[3, "housing"] = marker
+    rows.loc[5, ["loan_id", "applied_on"]] = rows.loc[4, ["loan_id", "applied_on"]]
+    trained.send(rows, "good.csv")
+    trained.send(rows.assign(annual_income=marker), "refused.csv")
+    trained.send(rows[["loan_id", "bad"]].assign(loan_id=marker), "outcomes.csv", "outcomes")
+    outcomes = [trained.attempt(command) for command in ("score", "monitor", "train")]
+
+    def crash(*arguments):
+        raise KeyError(marker)
+
+    monkeypatch.setattr(scoring, "decide", crash)
+    monkeypatch.delenv("ODDSMITH_DEBUG", raising=False)
+    with pytest.raises(RuntimeError, match="Unexpected KeyError") as raised:
+        trained.attempt("score", save(rows, trained.root / "again.csv"))
+
+    said = caplog.text + str(raised.value) + "".join(o.stdout + o.stderr for o in outcomes)
+    kept = b"".join(p.read_bytes() for p in prefect_server.database.parent.iterdir() if p.is_file())
+    assert b"refused.csv" in kept
+    assert b"Unexpected KeyError" in kept
+    assert trained.ledger()["loan_id"].str.startswith(marker).all()
+    for secret in (marker, number):
+        assert secret not in said
+        assert secret.encode() not in kept

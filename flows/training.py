@@ -19,6 +19,7 @@ from oddsmith.tasks.notify import announce_promotion
 from oddsmith.tasks.promotion import promote_if_due
 from oddsmith.tasks.publication import measure, publish_version
 from oddsmith.tasks.recalibration import calibrate_to_newest, recalibrate_champion
+from oddsmith.tasks.rejects import infer_rejects, leave_out_uncollected, read_declined
 from oddsmith.tasks.selection import Selection, select_loans
 from oddsmith.tasks.split import split_loans
 from oddsmith.tasks.training_report import report_training
@@ -31,7 +32,8 @@ def train(project: ProjectFolder, as_of: AsOf = None) -> TrainingResult:
     with home.writing(), home.scratch() as scratch:
         champion = open_champion(home)
         history, notices = inbox.receive_past_loans(home, champion)
-        selection = select_loans(home, history, as_of or dt.date.today(), notices, scratch)
+        day, declined = as_of or dt.date.today(), read_declined(home, scratch)
+        selection = select_loans(home, history, day, notices, scratch, declined)
         built = registry.built_from(home, selection.lineage.fingerprint)
         trained = not built
         if trained:
@@ -48,7 +50,9 @@ def _build(
     """The new version, and after it any recalibration of the champion."""
     draft, offer = scratch / "version", scratch / "recalibration"
     parts = split_loans(home, selection, champion, scratch)
+    parts = leave_out_uncollected(home, parts, selection.declined)
     development = bin_attributes(home, parts.fitting, parts.attributes, draft)
+    development = infer_rejects(home, parts, development, selection.declined)
     build_card(home, development, draft)
     train_booster(home, development, draft, tune_booster(home, development, draft))
     calibrate_to_newest(parts, draft, draft)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from oddsmith.schemas.loans import ModelKind
+from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.validation import ValidationSummary
 
 
@@ -81,6 +82,8 @@ class Lineage(BaseModel):
     fingerprint: str
     """Of the data and of the settings that shape a model."""
     sources: list[Source]
+    declined: Source | None = None
+    """The file of declined applicants, under reject inference."""
     counts: LoanCounts
     notices: list[str]
 
@@ -110,6 +113,7 @@ class Manifest(BaseModel):
     """Derived by the first champion, and inherited since."""
     recalibrates: int | None = None
     """The version whose models these are, with only the level of PD moved."""
+    rejects: RejectInference | None = None
     gate: Gate | None = None
     files: dict[str, str] = {}
     """The SHA-256 of each of the version's other files."""

@@ -8,6 +8,7 @@ from oddsmith.binning.leaks import find_leaks
 from oddsmith.boosting import tuning
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.errors import InputError
+from oddsmith.schemas.rejects import RejectInference
 from oddsmith.store.models import Models
 from oddsmith.store.project import Project
 from oddsmith.tasks.estimators import new_binner, new_booster, new_card, specs_of
@@ -23,9 +24,12 @@ class Development:
     path: Path
     attributes: list[str]
     leaks: dict[str, str]
+    augmented: Path | None = None
+    """Under reject inference, those loans and the declined, with inferred outcomes."""
+    rejects: RejectInference | None = None
 
     def read(self) -> Loans:
-        return Loans.read(self.path, self.attributes)
+        return Loans.read(self.augmented or self.path, self.attributes)
 
 
 @stage("Binning")

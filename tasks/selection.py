@@ -27,11 +27,17 @@ class Selection:
     loans: Path
     """`PastLoans.loans`."""
     lineage: Lineage
+    declined: Batch | None
 
 
 @stage("Choosing the mature loans")
 def select_loans(
-    project: Project, history: Batch, as_of: dt.date, notices: list[str], scratch: Path
+    project: Project,
+    history: Batch,
+    as_of: dt.date,
+    notices: list[str],
+    scratch: Path,
+    declined: Batch | None = None,
 ) -> Selection:
     past = past_loans(project, history, as_of=as_of)
     _check_classes(project, past.counts, history.receipt.source, as_of)
@@ -40,6 +46,8 @@ def select_loans(
 
     used = [past.sources[place] for place in past.loans[SOURCE].unique()]
     data_hash = _data_hash(past, used)
+    if declined is not None:
+        data_hash = files.text_hash(data_hash, declined.receipt.sha256)
     settings = project.settings.model_dump_json(
         include=_MODEL_SETTINGS,
         exclude={"retraining": {"promote_automatically"}},
@@ -57,14 +65,16 @@ def select_loans(
         outcomes_known_by=None if pd.isna(known_by) else known_by.date(),
         data_hash=data_hash,
         fingerprint=files.text_hash(data_hash, settings, history.receipt.contract_hash),
-        sources=[
-            Source(sha256=batch.receipt.sha256, validation=batch.receipt.validation)
-            for batch in past.sources
-        ],
+        sources=[_source(batch) for batch in past.sources],
+        declined=_source(declined) if declined else None,
         counts=past.counts,
         notices=notices,
     )
-    return Selection(past.sources, path, lineage)
+    return Selection(past.sources, path, lineage, declined)
+
+
+def _source(batch: Batch) -> Source:
+    return Source(sha256=batch.receipt.sha256, validation=batch.receipt.validation)
 
 
 def _data_hash(past: PastLoans, used: list[Batch]) -> str:

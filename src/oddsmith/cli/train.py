@@ -23,9 +23,9 @@ def train(
     manifest, lineage = result.manifest, result.lineage.model_dump(mode="json")
     shown = {"version", "holdout", "split", "choice", "leaks", "left_out", "too_good", "gate"}
     terminal.result(
-        manifest.model_dump(mode="json", include=shown)
+        manifest.model_dump(mode="json", include={*shown, "rejects"})
         | result.model_dump(mode="json", exclude={"manifest", "recalibration", "lineage"})
-        | {name: lineage[name] for name in ("counts", "sources", "notices")}
+        | {name: lineage[name] for name in ("counts", "sources", "declined", "notices")}
         | {
             "rows": result.lineage.counts.rows_in,
             "recalibration": result.recalibration and result.recalibration.version,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from oddsmith.reports.blocks import Block, Line, Table
+from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.validation import ValidationSummary
 from oddsmith.schemas.version import Lineage, Manifest, Part
 from oddsmith.store.registry import Change
@@ -41,6 +42,8 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
         yield Line('Held out as likely leaks (force = "in" lets one back in):', "warning")
         yield from (Line(f"  {name}: {why}") for name, why in manifest.leaks.items())
     yield from (Line(f"Left out {name}: {why}.") for name, why in manifest.left_out.items())
+    if manifest.rejects is not None:
+        yield from rejects_summary(manifest.rejects)
     rows = [
         (kind, _estimate(p.auc, p.auc_interval), _estimate(p.gini, p.gini_interval), f"{p.ks:.3f}")
         for kind, p in manifest.holdout.items()
@@ -61,6 +64,34 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
     if (offer := result.recalibration) is not None:
         yield Line(f"Version {offer.version} is version {offer.recalibrates}, recalibrated.")
         yield from _standing(offer, result.champion)
+
+
+def rejects_summary(rejects: RejectInference) -> Iterator[Block]:
+    reasons = {
+        "with the id of a booked loan": rejects.also_booked,
+        "from outside the development period": rejects.other_period,
+    }
+    left_out = ", ".join(f"{rows:,} {why}" for why, rows in reasons.items() if rows)
+    yield Line(
+        f"Reject inference ({rejects.method}): {rejects.declined:,} declined applicants,"
+        f" {rejects.declined_share:.0%} of the weight, are assumed to have {rejects.odds_factor:g}"
+        " times the odds of bad of booked loans that score alike."
+        + (f" Left out: {left_out}." if left_out else "")
+    )
+    yield Line(f"Against a card from booked loans alone ({rejects.booked_bad_rate:.1%} bad):")
+    rows = [
+        (
+            f"{row.odds_factor:g}" + (" (used)" if row.odds_factor == rejects.odds_factor else ""),
+            f"{row.declined_bad_rate:.1%}",
+            f"{row.booked_shift:+.1f}",
+            f"{row.declined_shift:+.1f}",
+            f"{row.swapped:.1%}",
+            f"{row.most_moved} ({row.most_moved_points:.1f})" if row.most_moved else "",
+        )
+        for row in rejects.sensitivity
+    ]
+    headers = ("Odds factor", "Declined bad", "Booked score", "Declined score", "Swapped")
+    yield Table((*headers, "Moves most (points)"), rows, numeric=range(1, 5))
 
 
 def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
@@ -106,6 +137,8 @@ def _data_lines(lineage: Lineage) -> Iterator[Line]:
     if inbox:
         rows, used = sum(file.rows_in for file in inbox), sum(file.rows_used for file in inbox)
         yield Line(f"Inbox: {rows:,} rows in = {used:,} used + {rows - used:,} quarantined.")
+    if lineage.declined is not None:
+        yield from validation_lines(lineage.declined.validation)
     counts = lineage.counts
     reasons = {
         f"in {counts.cohorts_left_out:,} cohorts that are not mature": counts.not_mature,

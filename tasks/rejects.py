@@ -1,0 +1,204 @@
+"""Add declined applicants, with inferred outcomes, to the loans that both models learn from.
+
+They go into a file of their own, so the holdout, the reserve and the development sample never
+hold an inferred outcome.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.decisions import rejects
+from oddsmith.errors import InputError
+from oddsmith.keys import DATE, ID, hash_ids, is_among
+from oddsmith.memory import refuse_if_too_large
+from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
+from oddsmith.schemas.rejects import RejectInference, Sensitivity
+from oddsmith.schemas.settings.project import Settings
+from oddsmith.scorecard.card import Scorecard
+from oddsmith.store import tables
+from oddsmith.store.project import Project
+from oddsmith.store.received import Batch
+from oddsmith.tasks.estimators import new_card
+from oddsmith.tasks.fitting import Development
+from oddsmith.tasks.ingestion import ingest, reading_for, validate
+from oddsmith.tasks.parts import Loans, Parts
+from oddsmith.tasks.stage import stage
+
+NOT_COLLECTED = "not collected for the declined"
+
+_LEAST_DECLINED = 20
+_MOST_COMPARED = 50_000
+
+
+@dataclass(frozen=True)
+class _Declined:
+    rows: pa.Table
+    """The attributes and `LOAN_ID`."""
+    also_booked: int
+    other_period: int
+
+
+def read_declined(project: Project, scratch: Path) -> Batch | None:
+    """None unless the settings name a file. It may lack any attribute."""
+    if (file := project.settings.rejects.file) is None:
+        return None
+    path, reading = project.root / file, reading_for(project, "scoring")
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Correct rejects.file in {project.settings_file}.")
+    return validate(project, ingest(path, reading, scratch), reading)
+
+
+def leave_out_uncollected(project: Project, parts: Parts, declined: Batch | None) -> Parts:
+    if declined is None:
+        return parts
+    source, held = declined.receipt.source, declined.columns()
+    lacking = []
+    for name in parts.attributes:
+        forced = project.settings.columns[name].force == "in"
+        if name not in held and forced:
+            raise InputError(
+                f"{source} has no column {name}, which is forced in. Add it, or remove force ="
+                f' "in" in {project.settings_file}.'
+            )
+        if name not in held or not (forced or _was_collected(name, parts.fitting, declined)):
+            lacking.append(name)
+    kept = [name for name in parts.attributes if name not in lacking]
+    if lacking and not kept:
+        raise InputError(
+            f"{source} has none of the attributes filled in. Check its header, or rejects.file in"
+            f" {project.settings_file}."
+        )
+    left_out = parts.left_out | dict.fromkeys(lacking, NOT_COLLECTED)
+    return replace(parts, attributes=kept, left_out=left_out)
+
+
+def infer_rejects(
+    project: Project, parts: Parts, development: Development, declined: Batch | None
+) -> Development:
+    return development if declined is None else augment(project, parts, development, declined)
+
+
+@stage("Inferring outcomes for the declined")
+def augment(project: Project, parts: Parts, development: Development, batch: Batch) -> Development:
+    """Writes the augmented loans for the assumed odds, and fits a card for each odds to compare."""
+    settings, names = project.settings, development.attributes
+    declined = _usable(batch, parts, names)
+    count = len(declined.rows)
+    booked_rows = tables.read_arrow(development.path, [*names, LOAN_ID, BAD, WEIGHT])
+    refuse_if_too_large(rows=2 * (len(booked_rows) + count), attributes=len(names))
+    booked = Loans.of(booked_rows.to_pandas(), names)
+    weight = _weight_of_each(settings, parts, booked, count)
+    base = _fit(settings, booked)
+    booked_pd = base.predict_proba(booked.X)[:, 1]
+    declined_pd = base.predict_proba(declined.rows.to_pandas())[:, 1]
+
+    path, sensitivity = development.path.with_name("augmented.parquet"), []
+    for factor in sorted({settings.rejects.odds_factor, *settings.rejects.compare}):
+        if settings.rejects.method == "fuzzy":
+            inferred = rejects.fuzzy_augmentation(declined_pd, odds_factor=factor)
+        else:
+            inferred = rejects.parcelling(
+                declined_pd,
+                booked_pd=booked_pd,
+                booked_bad=booked.bad,
+                booked_weight=booked.weight,
+                odds_factor=factor,
+                seed=settings.training.seed,
+            )
+        # An applicant's rows share its id, which keeps them in one of the booster's folds.
+        added = declined.rows.take(inferred.applicant)
+        added = added.append_column(BAD, [inferred.bad.astype(np.int8)])
+        added = added.append_column(WEIGHT, [weight * inferred.share])
+        rows = pa.concat_tables([booked_rows, added.cast(booked_rows.schema)])
+        if factor == settings.rejects.odds_factor:
+            with tables.parquet_writer(path, rows.schema, compression="none") as writer:
+                writer.write_table(rows)
+        moved = _refit(settings, base, Loans.of(rows.to_pandas(), names), len(booked_rows))
+        sensitivity.append(
+            Sensitivity(odds_factor=factor, declined_bad_rate=inferred.bad_rate, **asdict(moved))
+        )
+
+    summary = RejectInference(
+        source=batch.receipt.source,
+        method=settings.rejects.method,
+        odds_factor=settings.rejects.odds_factor,
+        declined=count,
+        also_booked=declined.also_booked,
+        other_period=declined.other_period,
+        declined_share=weight * count / (weight * count + booked.weight.sum()),
+        booked_bad_rate=float(np.average(booked.bad, weights=booked.weight)),
+        not_collected=[name for name, why in parts.left_out.items() if why == NOT_COLLECTED],
+        sensitivity=sensitivity,
+    )
+    return replace(development, augmented=path, rejects=summary)
+
+
+def _was_collected(name: str, fitting: Path, declined: Batch) -> bool:
+    booked, others = tables.read_frame(fitting, [name]), declined.read([name])
+    return rejects.was_collected(
+        filled_if_booked=booked[name].notna().mean(), filled_if_declined=others[name].notna().mean()
+    )
+
+
+def _usable(batch: Batch, parts: Parts, attributes: list[str]) -> _Declined:
+    """Those who applied in the development period, and who have no loan with a real outcome."""
+    keys = batch.keys()
+    real = [
+        hash_ids(tables.read_arrow(path, [LOAN_ID])[LOAN_ID])
+        for path in (parts.fitting, parts.reserve, parts.holdout)
+        if path
+    ]
+    ids = keys[ID] if batch.receipt.id_column else "declined " + keys[ID]
+    also_booked = is_among(hash_ids(ids), np.concatenate(real))
+    usable, period = ~also_booked, parts.summary.development
+    if period.first_date and period.last_date:
+        days = keys[DATE].dt.normalize()
+        usable &= days.between(pd.Timestamp(period.first_date), pd.Timestamp(period.last_date))
+    booked, elsewhen = int(also_booked.sum()), int((~usable & ~also_booked).sum())
+    if usable.sum() < _LEAST_DECLINED:
+        dates = f" ({period.first_date} to {period.last_date})" if period.first_date else ""
+        raise InputError(
+            f"{batch.receipt.source} gives {usable.sum():,} declined applicants to learn from, and"
+            f" at least {_LEAST_DECLINED} are needed. {booked:,} have the id of a booked loan, and"
+            f" {elsewhen:,} are outside the development period{dates}. Add others, or remove"
+            " rejects.file from oddsmith.toml."
+        )
+    rows = pa.concat_tables(batch.valid_parts(attributes)).select(attributes)
+    rows = rows.append_column(LOAN_ID, pc.cast(pa.array(ids), pa.string()))
+    return _Declined(rows.filter(np.asarray(usable)), booked, elsewhen)
+
+
+def _weight_of_each(settings: Settings, parts: Parts, booked: Loans, declined: int) -> float:
+    """Only some of the period's booked loans are fitted on, so the declined shrink to match."""
+    if (share := settings.rejects.declined_share) is not None:
+        return float(booked.weight.sum() * share / (1 - share) / declined)
+    split = parts.summary
+    held_out = 0 if split.method == "out of time" else split.holdout.rows
+    return len(booked.bad) / (split.development.rows + held_out)
+
+
+def _fit(settings: Settings, loans: Loans) -> Scorecard:
+    return new_card(settings, list(loans.X.columns)).fit(loans.X, loans.bad, loans.weight)
+
+
+def _refit(settings: Settings, base: Scorecard, loans: Loans, booked: int) -> rejects.Movement:
+    """`loans` are the booked, and after them the declined."""
+    rng, rows = np.random.default_rng(settings.training.seed), len(loans.bad)
+    sides = np.arange(booked), np.arange(booked, rows)
+    drawn = [np.sort(rng.permutation(side)[:_MOST_COMPARED]) for side in sides]
+    weights = [
+        loans.weight[some] * len(side) / len(some) for side, some in zip(sides, drawn, strict=True)
+    ]
+    compared = np.concatenate(drawn)
+    return rejects.movement(
+        base,
+        _fit(settings, loans),
+        loans.X.iloc[compared].reset_index(drop=True),
+        declined=compared >= booked,
+        weight=np.concatenate(weights),
+    )

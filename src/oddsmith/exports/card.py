@@ -1,0 +1,143 @@
+"""A card and its policy, in the terms that every export needs."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from oddsmith.attributes import category_key
+from oddsmith.binning.levels import AttributeBins
+from oddsmith.decisions.policy import Policy
+from oddsmith.errors import InputError
+from oddsmith.reading.text import _BLANK_TEXTS, _PADDING
+from oddsmith.schemas.contract import Column
+from oddsmith.scoring.reasons import SHORTFALL_STEP
+
+if TYPE_CHECKING:
+    from oddsmith.scorecard.card import Scorecard
+
+BLANK_TEXTS: list[str] = _BLANK_TEXTS.to_pylist()
+"""What a blank category may look like, once trimmed. Letter case counts."""
+PADDING = "".join(
+    sorted({*_PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
+)
+"""The characters that are trimmed from a category."""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    bins: AttributeBins
+    points: list[float]
+    reason: str
+    baseline: float
+    """The points that an applicant's are set against, to find reasons."""
+    column: Column | None
+    """What the contract allows."""
+
+    @property
+    def name(self) -> str:
+        return self.bins.name
+
+    def spellings(self) -> dict[str, int]:
+        """Each known category's level, under its key and under the key with accents apart."""
+        lost = set(self.bins.lost)
+        known = {key: level for key, level in self.bins.categories.items() if key not in lost}
+        return {unicodedata.normalize("NFD", key): level for key, level in known.items()} | known
+
+    def spellings_by_level(self) -> dict[int, list[str]]:
+        grouped = defaultdict(list)
+        for key, level in sorted(self.spellings().items(), key=lambda item: item[::-1]):
+            grouped[level].append(key)
+        return grouped
+
+    def allowed(self) -> list[str] | None:
+        """The only categories that the contract accepts, if it lists them."""
+        if (column := self.column) is None or column.values is None:
+            return None
+        keys = set(map(category_key, (*column.values, *column.no_answer, *column.no_information)))
+        return sorted(keys | {unicodedata.normalize("NFD", key) for key in keys})
+
+    def limits(self) -> tuple[float | None, float | None]:
+        """The least and the greatest number that the contract accepts, codes apart."""
+        return (self.column.min, self.column.max) if self.column else (None, None)
+
+
+@dataclass(frozen=True)
+class ExportedCard:
+    model: "Scorecard"
+    policy: Policy
+    version: int
+    id_column: str | None = None
+    attributes: list[Attribute] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        model: "Scorecard",
+        policy: Policy,
+        version: int,
+        id_column: str | None = None,
+        columns: Mapping[str, Column] | None = None,
+    ) -> Self:
+        reference = model.reason_reference(
+            cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
+        )
+        attributes = []
+        for name, reason, contribution in zip(
+            model.attribute_names_, model.reason_wordings(), reference, strict=True
+        ):
+            points, count = model.points_[name], model.figures_[name].count
+            baseline = float(count @ points / count.sum() - model.scale_.factor * contribution)
+            column = (columns or {}).get(name)
+            attributes.append(
+                Attribute(model.bins_[name], points.tolist(), reason, baseline, column)
+            )
+        return cls(model, policy, version, id_column, attributes)
+
+    @property
+    def higher_is_safer(self) -> bool:
+        return self.model.scale_.factor > 0
+
+    @property
+    def shortfall_step(self) -> float:
+        """`SHORTFALL_STEP` in points. It is negative where higher scores are riskier."""
+        return SHORTFALL_STEP * self.model.scale_.factor
+
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The riskiest score whose PD is at most `highest_pd`.
+
+        Comparing scores with it needs no other system's exponential to round as ours does.
+        """
+        scale = self.model.scale_
+        near = float(scale.score_of_pd(highest_pd))
+        passing, failing = near + scale.factor, near - scale.factor
+        while (middle := (passing + failing) / 2) not in (passing, failing):
+            if scale.pd_of_score(middle) <= highest_pd:
+                passing = middle
+            else:
+                failing = middle
+        if not self.model.whole_points:
+            return passing
+        return math.ceil(passing) if self.higher_is_safer else math.floor(passing)
+
+    def check_writable(self, forbidden: re.Pattern[str], language: str) -> None:
+        """Refuse a card that `language` cannot express."""
+        if not self.attributes:
+            raise InputError(
+                f"The card of version {self.version} has no attribute, so it gives everyone one"
+                f" score and there is nothing to write as {language}. Train on more loans."
+            )
+        for attribute in self.attributes:
+            if any(map(forbidden.search, _texts(attribute))):
+                raise InputError(
+                    f"The name, the reason or a category of {attribute.name} holds a control"
+                    f" character that {language} cannot carry. Remove it and train again."
+                )
+
+
+def _texts(attribute: Attribute) -> Iterator[str]:
+    yield from (attribute.name, attribute.reason)
+    yield from (*attribute.bins.categories, *attribute.bins.words)

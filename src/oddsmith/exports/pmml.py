@@ -1,0 +1,219 @@
+"""The card as a PMML 4.4 Scorecard with reason codes."""
+
+import re
+from collections.abc import Iterator
+from importlib import metadata
+from xml.etree.ElementTree import Element, indent, tostring
+
+from oddsmith.binning.cuts import print_number
+from oddsmith.exports.card import BLANK_TEXTS, PADDING, Attribute, ExportedCard
+from oddsmith.reading.numbers import BLANK_WORDS
+from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONSTANT = re.compile("(<Constant [^>]*>)([^<]*)")
+_BLANK = "?"
+"""The one of `BLANK_TEXTS` that stands for them all."""
+# Evaluators disagree on escapes and spaces inside an Array, so such categories stand alone.
+_PLAIN = re.compile(r'[^\s"\\]+( [^\s"\\]+)*')
+
+
+def card_as_pmml(card: ExportedCard) -> str:
+    """Its outputs are `score`, `pd` and the four reasons."""
+    card.check_writable(_NOT_IN_XML, "PMML")
+    target = _own_name(card, "total_points")
+    fields = [*map(_data_field, card.attributes), _typed("DataField", target, "double")]
+    derived = [field for one in card.attributes for field in _derived_fields(card, one)]
+    scorecard = _element(
+        "Scorecard",
+        _element(
+            "MiningSchema",
+            *map(_mining_field, card.attributes),
+            _element("MiningField", name=target, usageType="target"),
+        ),
+        _element("Output", *_outputs(card)),
+        *([_element("LocalTransformations", *derived)] if derived else []),
+        _element("Characteristics", *_characteristics(card)),
+        modelName=f"oddsmith version {card.version}",
+        functionName="regression",
+        initialScore=card.model.base_points_,
+        useReasonCodes="true",
+        reasonCodeAlgorithm="pointsBelow" if card.higher_is_safer else "pointsAbove",
+        baselineMethod="other",
+    )
+    application = _element("Application", name="oddsmith", version=metadata.version("oddsmith"))
+    document = _element(
+        "PMML",
+        _element("Header", application, modelVersion=card.version),
+        _element("DataDictionary", *fields, numberOfFields=len(fields)),
+        scorecard,
+        xmlns="http://www.dmg.org/PMML-4_4",
+        version="4.4",
+    )
+    indent(document)
+    # Java's parser may hand plain text over in pieces, of which PMML4S keeps only the last.
+    written = _CONSTANT.sub(r"\1<![CDATA[\2]]>", tostring(document, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{written}\n'
+
+
+def _is_text(attribute: Attribute) -> bool:
+    """A numeric attribute with a declared word, such as "refused", arrives as text."""
+    return attribute.bins.kind == "category" or bool(attribute.bins.words)
+
+
+def _data_field(attribute: Attribute) -> Element:
+    """A number that the contract would quarantine is invalid, and its row gets no score."""
+    if _is_text(attribute):
+        return _typed("DataField", attribute.name, "string")
+    ranges = []
+    if (limits := attribute.limits()) != (None, None):
+        for ends in (limits, *((code, code) for code in attribute.bins.codes)):
+            sides = zip(("leftMargin", "rightMargin"), ends, strict=True)
+            margins = {side: end for side, end in sides if end is not None}
+            ranges.append(_element("Interval", closure="closedClosed", **margins))
+    return _typed("DataField", attribute.name, "double", *ranges)
+
+
+def _mining_field(attribute: Attribute) -> Element:
+    blank = {"missingValueReplacement": _BLANK} if _is_text(attribute) else {}
+    return _element("MiningField", name=attribute.name, **blank)
+
+
+def _derived_fields(card: ExportedCard, attribute: Attribute) -> Iterator[Element]:
+    """`category_key`, with `_BLANK` for a blank; and for a number, what that text stands for."""
+    if not _is_text(attribute):
+        return
+    padding = "".join(map(_escaped, PADDING))
+    key = _replace(_field(attribute.name), rf"(?s)\A[{padding}]*(.*?)[{padding}]*\z", "$1")
+    key = _apply("lowercase", _replace(key, _any_of(BLANK_TEXTS), _BLANK))
+    key = _replace(key, r"\A(-?\d+)\.0*\z", "$1")
+    if attribute.bins.kind == "category":
+        yield _typed("DerivedField", _compared(card, attribute), "string", key)
+        return
+    for word, code in attribute.bins.words.items():
+        key = _replace(key, _any_of([word]), print_number(code))
+    digits = _own_name(card, f"digits of {attribute.name}")
+    yield _typed("DerivedField", digits, "string", key)
+    is_blank = _apply("matches", _field(digits), _constant(_any_of(sorted(BLANK_WORDS))))
+    number = _apply("if", _apply("not", is_blank), _field(digits))
+    yield _typed("DerivedField", _compared(card, attribute), "double", number)
+
+
+def _characteristics(card: ExportedCard) -> Iterator[Element]:
+    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
+    # Each reason's baseline gives way by a little more than the last's, all within half a step.
+    # Rounding noise then invents no reason, and every evaluator gives a tie to the earlier one.
+    give = {group: (group + 1) / (2 * len(wordings)) for group in range(len(wordings))}
+    for attribute, group in zip(card.attributes, group_of.tolist(), strict=True):
+        field = _compared(card, attribute)
+        levels = _number_levels if attribute.bins.kind == "number" else _category_levels
+        yield _element(
+            "Characteristic",
+            *(
+                _element("Attribute", test, partialScore=attribute.points[level])
+                for test, level in levels(attribute, field)
+            ),
+            name=attribute.name,
+            reasonCode=attribute.reason,
+            baselineScore=attribute.baseline - give.pop(group, 0) * card.shortfall_step,
+        )
+
+
+def _number_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+    """The first test that holds decides."""
+    bins = attribute.bins
+    yield _element("SimplePredicate", field=field, operator="isMissing"), bins.blank
+    for code, level in bins.codes.items():
+        yield _test(field, "equal", code), level
+    for level, cut in enumerate(bins.cuts):
+        yield _test(field, "lessThan", cut), level
+    yield _element("True"), len(bins.cuts)
+
+
+def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+    yield _test(field, "equal", _BLANK), attribute.bins.blank
+    for level, keys in attribute.spellings_by_level().items():
+        if plain := [f'"{key}"' for key in keys if _PLAIN.fullmatch(key)]:
+            array = _element("Array", n=len(plain), type="string")
+            array.text = " ".join(plain)
+            yield _element("SimpleSetPredicate", array, field=field, booleanOperator="isIn"), level
+        yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
+    yield _element("True"), attribute.bins.unknown
+
+
+def _outputs(card: ExportedCard) -> Iterator[Element]:
+    scale, score = card.model.scale_, _own_name(card, "score")
+    yield _typed("OutputField", score, "double", feature="predictedValue")
+    above_even = _apply("-", _field(score), _constant(scale.offset))
+    odds = _apply("exp", _apply("/", above_even, _constant(scale.factor)))
+    pd = _apply("/", _constant(1.0), _apply("+", _constant(1.0), odds))
+    yield _typed("OutputField", _own_name(card, "pd"), "double", pd, feature="transformedValue")
+
+    first, *later = (_own_name(card, name) for name in REASON_COLUMNS)
+    yield _typed("OutputField", first, "string", feature="reasonCode", rank=1)
+    # With fewer than four reasons, some evaluators repeat the last; a repeat is left blank.
+    previous = first
+    for rank, name in enumerate(later, 2):
+        code = _own_name(card, f"reason_code_{rank}")
+        yield _typed(
+            "OutputField", code, "string", feature="reasonCode", rank=rank, isFinalResult="false"
+        )
+        is_new = _apply("notEqual", _field(code), _field(previous))
+        reason = _apply("if", is_new, _field(code))
+        yield _typed("OutputField", name, "string", reason, feature="transformedValue")
+        previous = code
+
+
+def _compared(card: ExportedCard, attribute: Attribute) -> str:
+    """The field that the attribute's levels test."""
+    return _own_name(card, f"value of {attribute.name}") if _is_text(attribute) else attribute.name
+
+
+def _own_name(card: ExportedCard, name: str) -> str:
+    """Inputs and outputs share one set of names, and a lender may have a column named `score`."""
+    while name in card.model.attribute_names_:
+        name = f"card_{name}"
+    return name
+
+
+def _element(tag: str, /, *children: Element, **properties: str | float) -> Element:
+    written = {k: v if isinstance(v, str) else print_number(v) for k, v in properties.items()}
+    element = Element(tag, written)
+    element.extend(children)
+    return element
+
+
+def _typed(tag: str, name: str, kind: str, *children: Element, **more: str | float) -> Element:
+    optype = "categorical" if kind == "string" else "continuous"
+    return _element(tag, *children, name=name, optype=optype, dataType=kind, **more)
+
+
+def _test(field: str, operator: str, value: str | float) -> Element:
+    return _element("SimplePredicate", field=field, operator=operator, value=value)
+
+
+def _field(name: str) -> Element:
+    return _element("FieldRef", field=name)
+
+
+def _constant(value: str | float) -> Element:
+    constant = _element("Constant", dataType="string" if isinstance(value, str) else "double")
+    constant.text = value if isinstance(value, str) else print_number(value)
+    return constant
+
+
+def _apply(function: str, *arguments: Element) -> Element:
+    return _element("Apply", *arguments, function=function)
+
+
+def _replace(text: Element, pattern: str, replacement: str) -> Element:
+    return _apply("replace", text, _constant(pattern), _constant(replacement))
+
+
+def _any_of(texts: list[str]) -> str:
+    return rf"\A({'|'.join(''.join(map(_escaped, text)) for text in texts)})\z"
+
+
+def _escaped(character: str) -> str:
+    is_plain = character.isascii() and character.isalnum()
+    return character if is_plain else rf"\x{{{ord(character):X}}}"

@@ -1,0 +1,241 @@
+"""The card as one SELECT over a table of applicants."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+
+from sqlglot import exp
+from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+from oddsmith.decisions.policy import APPROVE, DECLINE, REFER
+from oddsmith.errors import InputError
+from oddsmith.exports.card import ExportedCard
+from oddsmith.exports.sql_inputs import PORTABLE, TESTED_DIALECTS, CategoryInput, NumberInput
+from oddsmith.exports.sql_terms import (
+    Sql,
+    approximate,
+    as_double,
+    case,
+    column,
+    divide,
+    equal,
+    exact,
+    is_null,
+    minus,
+    text,
+    total,
+)
+from oddsmith.schemas.scores import MODEL_VERSION
+from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
+
+DEFAULT_TABLE = "applicants"
+DIALECTS = (PORTABLE, *sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql", "solr", "tableau"}))
+
+_ID, _SCORE, _WORST, _FAULT = "applicant_id", "total_points", "worst_points", "fault"
+# Each reason in a heat is compared with every other, so heats are kept small.
+_HEAT = 16
+
+Inputs = Sequence[NumberInput | CategoryInput]
+
+
+def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEFAULT_TABLE) -> str:
+    """A query for the id, score, PD, grade, decision and reasons of each row of `table`."""
+    if dialect not in DIALECTS:
+        raise InputError(f"{dialect} is not a dialect. The choices are: {', '.join(DIALECTS)}.")
+    card.check_writable(re.compile("\0"), "SQL")
+    inputs = [
+        (NumberInput if attribute.bins.kind == "number" else CategoryInput)(attribute, n, dialect)
+        for n, attribute in enumerate(card.attributes, 1)
+    ]
+    steps = _Steps(_table(table), fenced=dialect in TESTED_DIALECTS)
+    _find_points(steps, card, inputs)
+    wordings, keys = _add_up(steps, card, inputs)
+    query = steps.select(_results(card, wordings, _rank(steps, keys)))
+    if dialect in ("tsql", "fabric"):
+        _mark_as_unicode(query)
+    written = query.sql(None if dialect == PORTABLE else dialect, pretty=True, copy=False)
+    return f"/* The card of oddsmith version {card.version:d} */\n{written}\n"
+
+
+class _Steps:
+    """A chain of common table expressions, each of which reads the one before."""
+
+    def __init__(self, source: Sql, *, fenced: bool) -> None:
+        self._source, self._fenced = source, fenced
+        self._tables: list[exp.CTE] = []
+        self._carried: list[str] = []
+
+    def add(self, name: str, columns: Mapping[str, Sql], keep: Sequence[str] = ()) -> None:
+        """The id and the totals are carried through every later step without being asked for."""
+        kept = [column(old) for old in (*self._carried, *keep) if old not in columns]
+        named = [exp.Alias(this=sql, alias=exp.to_identifier(new)) for new, sql in columns.items()]
+        self._carried += [new for new in columns if new in (_ID, _SCORE, _WORST)]
+        alias = exp.to_identifier(f"card_{len(self._tables) + 1}_{name}")
+        self._tables.append(
+            exp.CTE(
+                this=self._from_last([*kept, *named]),
+                alias=exp.TableAlias(this=alias),
+                # Left to inline the steps, a planner would copy each one for every use of it.
+                materialized=True if self._fenced else None,
+            )
+        )
+        self._source = exp.Table(this=alias.copy())
+
+    def select(self, columns: Mapping[str, Sql]) -> exp.Select:
+        named = [exp.Alias(this=sql, alias=_quoted(name)) for name, sql in columns.items()]
+        query = self._from_last(named)
+        for table in self._tables:
+            materialized = table.args["materialized"]
+            query.with_(table.args["alias"], table.this, materialized=materialized, copy=False)
+        return query
+
+    def _from_last(self, columns: Sequence[Sql]) -> exp.Select:
+        return exp.Select(expressions=list(columns)).from_(self._source, copy=False)
+
+
+def _find_points(steps: _Steps, card: ExportedCard, inputs: Inputs) -> None:
+    read = {_ID: _source(card.id_column)} if card.id_column else {}
+    for one in inputs:
+        read |= one.read(_source(one.attribute.name))
+    steps.add("cells", read)
+    cells = [name for name in read if name != _ID]
+    texts = [one.name("text") for one in inputs]
+    for folds in zip_longest(*(one.folding_steps() for one in inputs)):
+        changed = {name: fold for name, fold in zip(texts, folds, strict=True) if fold}
+        steps.add("letters", changed, keep=cells)
+    numbers = [one.name("text") for one in inputs if isinstance(one, NumberInput)]
+    steps.add("values", {one.name("value"): one.value() for one in inputs}, keep=numbers)
+    fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
+    steps.add("points", {one.name("points"): one.points() for one in inputs} | {_FAULT: fault})
+
+
+def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str], list[str]]:
+    """Returns the reasons' wordings, and the columns by which they rank.
+
+    A reason's key is its shortfall in whole steps, followed by digits that name the reason and
+    give a tie to the earlier one.
+    """
+    riskiest = min if card.higher_is_safer else max
+
+    def earned(one: NumberInput | CategoryInput, *, at_worst: bool = False) -> Sql:
+        points = one.attribute.points
+        fallback = riskiest(points) if at_worst else points[one.attribute.bins.unknown]
+        return exp.Coalesce(this=column(one.name("points")), expressions=[exact(fallback)])
+
+    def score(*, at_worst: bool) -> Sql:
+        base = as_double(exact(card.model.base_points_))
+        points = total([base, *(earned(one, at_worst=at_worst) for one in inputs)])
+        return case([(equal(column(_FAULT), exact(0)), points)])
+
+    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
+    keys: dict[str, Sql] = {}
+    for group in range(len(wordings)):
+        shortfall = total(
+            exp.Paren(this=minus(approximate(one.attribute.baseline), earned(one)))
+            for one, its_group in zip(inputs, group_of, strict=True)
+            if its_group == group
+        )
+        in_steps = divide(exp.Paren(this=shortfall), approximate(card.shortfall_step))
+        whole = exp.Floor(this=total([in_steps, exact(0.5)]))
+        shifted = exp.Mul(
+            this=exp.Cast(this=whole, to=exp.DataType.build("bigint")),
+            expression=exact(len(wordings)),
+        )
+        keys[f"key_{group + 1}"] = total([shifted, exact(len(wordings) - 1 - group)])
+    steps.add("totals", {_SCORE: score(at_worst=False), _WORST: score(at_worst=True)} | keys)
+    return wordings, list(keys)
+
+
+def _rank(steps: _Steps, keys: list[str]) -> list[str]:
+    """The columns that hold the greatest keys, in order.
+
+    DuckDB and SQLite have no GREATEST in common. Keys therefore meet in heats, where each one's
+    lead is the number that it beats less the number that beat it, and the best four go through.
+    """
+    while len(keys) > 1:
+        count = -(-len(keys) // _HEAT)
+        heats = [keys[start::count] for start in range(count)]
+        leads = {
+            f"lead_{key}": total(
+                exp.Sign(this=minus(column(key), column(rival))) for rival in heat if rival != key
+            )
+            for heat in heats
+            for key in heat
+        }
+        steps.add("leads", leads, keep=keys)
+        winners = [
+            case(
+                [(column(f"lead_{key}"), column(key)) for key in heat],
+                of=exact(len(heat) - 1 - 2 * rank),
+            )
+            for heat in heats
+            for rank in range(min(len(heat), len(REASON_COLUMNS)))
+        ]
+        keys = [f"best_{len(winners)}_{place}" for place in range(1, len(winners) + 1)]
+        steps.add("best", dict(zip(keys, winners, strict=True)))
+        if count == 1:
+            break
+    return keys
+
+
+def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict[str, Sql]:
+    policy, scale = card.policy, card.model.scale_
+
+    def passes(score: str, highest_pd: float) -> Sql:
+        no_riskier = exp.GTE if card.higher_is_safer else exp.LTE
+        return no_riskier(this=column(score), expression=exact(card.riskiest_score(highest_pd)))
+
+    def if_scored(branches: list[tuple[Sql, Sql]], default: Sql | None = None) -> Sql:
+        return case([(is_null(column(_SCORE)), exp.Null()), *branches], default)
+
+    def reason(key: str | None) -> Sql:
+        if key is None:
+            return exp.Cast(this=exp.Null(), to=exp.DataType.build("text"))
+        count = len(wordings)
+        named = [(exact(count - 1 - group), text(words)) for group, words in enumerate(wordings)]
+        wording = case(named, of=exp.Mod(this=column(key), expression=exact(count)))
+        return if_scored([(exp.GTE(this=column(key), expression=exact(count)), wording)])
+
+    above_even = exp.Paren(this=minus(column(_SCORE), approximate(scale.offset)))
+    odds = exp.Exp(this=divide(above_even, approximate(scale.factor)))
+    *grades, (last_grade, _) = policy.grades.items()
+    approved = passes(_WORST, min(policy.cutoff_pd, policy.refer_pd or 1))
+    return {
+        **({card.id_column: column(_ID)} if card.id_column else {}),
+        "score": column(_SCORE),
+        "pd": divide(approximate(1), exp.Paren(this=total([exact(1), odds]))),
+        "grade": if_scored([(passes(_SCORE, pd), text(g)) for g, pd in grades], text(last_grade)),
+        "decision": if_scored(
+            [(approved, text(APPROVE)), (passes(_SCORE, policy.cutoff_pd), text(REFER))],
+            text(DECLINE),
+        ),
+        **{name: reason(key) for name, key in zip_longest(REASON_COLUMNS, ranked)},
+        MODEL_VERSION: exact(card.version),
+    }
+
+
+def _quoted(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
+def _source(name: str) -> Sql:
+    """Qualified, since SQLite would take a missing column's bare quoted name for a text."""
+    return exp.Column(this=_quoted(name), table=exp.to_identifier("applicant"))
+
+
+def _table(name: str) -> Sql:
+    parts = name.split(".")
+    if len(parts) > 3 or not all(parts):
+        raise InputError(f'"{name}" is not a table. Write NAME or SCHEMA.NAME, without quotes.')
+    named = dict(zip(("this", "db", "catalog"), map(_quoted, reversed(parts)), strict=False))
+    return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier("applicant")))
+
+
+def _mark_as_unicode(query: exp.Select) -> None:
+    """SQL Server narrows other text to the database's code page."""
+    for literal in list(query.find_all(exp.Literal)):
+        if literal.is_string and not literal.this.isascii():
+            literal.replace(exp.National(this=literal.this))
+    for kind in query.find_all(exp.DataType):
+        if kind.is_type("text"):
+            kind.replace(exp.DataType.build("nvarchar(4000)", dialect="tsql"))

@@ -1,0 +1,133 @@
+"""Simulated cards with awkward names and values, and the means to run their exports."""
+
+import json
+import shutil
+import sqlite3
+import unicodedata
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from oddsmith import AttributeSpec, Scorecard
+from oddsmith.decisions.policy import Policy, decide
+from oddsmith.exports.card import ExportedCard
+from oddsmith.exports.pmml import card_as_pmml
+from oddsmith.reading.text import tidy
+from oddsmith.schemas.settings.decisions import DecisionSettings
+
+REASONS = ["reason_1", "reason_2", "reason_3", "reason_4"]
+HOSTILE = "x\"'; DROP TABLE applicants; -- */ <script>\\\n&"
+CUTS = (-2.5, 1e-25, 0.00125, 0.1 + 0.2, 0.7, 1 / 1.3, 1.23457)
+TOWNS = [
+    *("Office", "'; DROP TABLE applicants", "<script>&amp;", "=1+1", "back\\slash\\", "a\nb"),
+    *("*/ --", 'say "no"', "two  spaces", "Île-de-France", "Οδός", "İzmir", "北京", "NA", "v1."),
+    "Съешь же ещё этих мягких французских булок да выпей чаю",
+]
+GRADES = DecisionSettings().grades
+POLICY = Policy(0.5, GRADES, refer_pd=0.4)
+
+
+def awkward_card(**parameters):
+    rng, rows = np.random.default_rng(0), 4000
+    town, branch = rng.integers(len(TOWNS), size=rows), rng.choice([0, 1, 10, -3, 200], rows)
+    debt, age, score = rng.normal(0.4, 1.5, (3, rows))
+    risk = np.sin(town) + (branch > 1) + debt / 2 - age / 3 - score / 3 - 1
+    X = pd.DataFrame(
+        {HOSTILE: np.array(TOWNS)[town], "branch": branch, "debt": debt, "score": score}
+    )
+    X["age"] = pd.Series(age.round(1), dtype=object).mask(rng.random(rows) < 0.03, "refusé")
+    X["debt"] = X["debt"].mask(rng.random(rows) < 0.1).mask(rng.random(rows) < 0.05, -7)
+    X[HOSTILE] = X[HOSTILE].mask(rng.random(rows) < 0.05)
+    specs = {
+        HOSTILE: AttributeSpec(force="in", no_answer=("withheld",), no_information=("lost",)),
+        "branch": AttributeSpec(kind="category", force="in", reason="=1+1"),
+        "debt": AttributeSpec(cuts=CUTS, special_codes=(-7, -8), no_information=(-9,)),
+        "age": AttributeSpec(kind="number", no_answer=("refusé",), reason="Short 'history'"),
+        "score": AttributeSpec(force="in", reason="Short 'history'"),
+    }
+    bad = rng.random(rows) < 1 / (1 + np.exp(-risk))
+    card = Scorecard(specs, categories="each", check_leaks=False, **parameters).fit(X, bad)
+    assert len(card.bins_) == 5
+    return ExportedCard.of(card, POLICY, 3, "loan id")
+
+
+def edge_cases(card):
+    """Values at and beside every cut, blanks, codes, unseen categories and other spellings."""
+    values = {}
+    for name, bins in card.model.bins_.items():
+        if bins.kind == "number":
+            beside = [np.nextafter(cut, side) for cut in bins.cuts for side in (-1e99, 1e99)]
+            codes = [code for code in bins.codes if abs(code) < 1e300]
+            values[name] = [*bins.cuts, *map(float, beside), *codes, -1e12, 1e12, None]
+            if bins.words:
+                words = [*bins.words, *(f" {word.upper()}" for word in bins.words), "", "N/A"]
+                values[name] = [v if v is None else repr(v) for v in values[name]] + words
+        else:
+            keys = list(bins.categories)[:50]
+            forms = (str.upper, str.title, " {}\t".format, "\xa0{}\u3000".format, "{}.00".format)
+            values[name] = [*keys, *(form(key) for key in keys for form in forms)]
+            values[name] += [unicodedata.normalize("NFD", key) for key in keys]
+            values[name] += ["never seen", "100", "1.5", ".0", "", " ", "NULL", "?", None]
+    rng, rows = np.random.default_rng(1), max(300, *map(len, values.values()))
+    picks = {name: rng.permutation(rows) % len(options) for name, options in values.items()}
+    columns = {name: [values[name][pick] for pick in picks[name]] for name in values}
+    return pa.table({"loan id": range(rows), **columns})
+
+
+def with_column(table, name, values):
+    table = table.slice(0, len(values))
+    return table.set_column(table.column_names.index(name), name, values)
+
+
+def expected(card, table):
+    """What `oddsmith score` gives: text is tidied as a file's is, and then decided."""
+    cells = {name: table[name].combine_chunks() for name in card.model.attribute_names_}
+    read = {
+        name: tidy(values) if values.type in (pa.string(), pa.large_string()) else values
+        for name, values in cells.items()
+    }
+    frame = pa.table(read).to_pandas()
+    numbers = [name for name, bins in card.model.bins_.items() if bins.words]
+    frame[numbers] = frame[numbers].replace("N/A", None)
+    return decide(card.model, frame, card.policy)
+
+
+def in_duckdb(query, table, name="applicants"):
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.register(name, table)
+        return database.execute(query).df()
+
+
+def in_sqlite(query, table, name="applicants"):
+    with closing(sqlite3.connect(":memory:")) as database:
+        quoted = [f'"{n.replace(chr(34), chr(34) * 2)}"' for n in (name, *table.column_names)]
+        database.execute(f"CREATE TABLE {quoted[0]} ({', '.join(quoted[1:])})")
+        marks = ", ".join("?" * table.num_columns)
+        rows = zip(*table.to_pydict().values(), strict=True)
+        database.executemany(f"INSERT INTO {quoted[0]} VALUES ({marks})", rows)
+        return pd.read_sql_query(query, database)
+
+
+def in_pypmml(card, table):
+    if shutil.which("java") is None:
+        pytest.skip("pypmml needs Java, which is not on PATH")
+    from pypmml import Model
+
+    # Its DataFrame route keeps ten decimals, which would move a value across a cut.
+    cells = table.select(card.model.attribute_names_).to_pydict()
+    rows = {"columns": list(cells), "data": list(zip(*cells.values(), strict=True))}
+    answer = json.loads(Model.fromString(card_as_pmml(card)).predict(json.dumps(rows)))
+    found = pd.DataFrame(answer["data"], columns=answer["columns"])
+    return found.rename(columns={"card_score": "score"})
+
+
+def assert_same(found, wanted, words=("grade", "decision", *REASONS)):
+    np.testing.assert_array_equal(found["score"].astype(float), wanted["score"])
+    np.testing.assert_allclose(found["pd"].astype(float), wanted["pd"], rtol=1e-12)
+    for name in words:
+        texts = [frame[name].astype(object).fillna("").tolist() for frame in (found, wanted)]
+        assert texts[0] == texts[1], name

@@ -1,0 +1,87 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from exports.cards import assert_same, in_sqlite
+
+
+@pytest.fixture(scope="module")
+def project(oddsmith, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("export"), np.random.default_rng(0)
+    debt, home = rng.random(600).round(2), rng.choice(["Own", "Rent"], 600)
+    loans = pd.DataFrame({"loan": [f"L{n}" for n in range(600)], "debt": debt, "home": home})
+    loans["bad"] = (rng.random(600) < debt / 2 + (home == "Rent") / 4).astype(int)
+    loans.to_csv(folder / "loans.csv", index=False)
+    target = ("--target", "bad", "--bad", "1", "--id", "loan")
+    assert oddsmith("init", folder / "loans.csv", *target, "--project", folder).status == 0
+    settings = folder / "oddsmith.toml"
+    settings.write_text(settings.read_text().replace('model = "auto"', 'model = "scorecard"'))
+    assert oddsmith("train", "--project", folder).status == 0
+    return folder
+
+
+def test_the_query_gives_what_the_score_command_gives(oddsmith, project, tmp_path):
+    applicants = pd.DataFrame(
+        {
+            "loan": list("abcdef"),
+            "debt": [0.1, 0.9, None, 0.5, 0.2, -1],
+            "home": ["own ", "RENT", "Own", "Boat", None, "Own"],
+        }
+    )
+    new, scores, query = (tmp_path / name for name in ("new.csv", "scores.parquet", "card.sql"))
+    applicants.to_csv(new, index=False)
+    assert oddsmith("score", new, "--out", scores, "--project", project).status == 0
+    done = oddsmith("export", "--format", "sql", "--out", query, "--project", project, "--json")
+    assert (done.json["version"], done.json["notes"]) == (1, [])
+    found = in_sqlite(query.read_text(), pa.Table.from_pandas(applicants))
+    wanted = pd.read_parquet(scores)
+    assert list(found) == [name for name in wanted if name != "flags"]
+    assert_same(found, wanted)
+
+
+def test_the_card_of_a_booster_version_must_be_asked_for(oddsmith, project, tmp_path):
+    copy, out = shutil.copytree(project, tmp_path / "project"), tmp_path / "card.pmml"
+    manifest = copy / "store" / "versions" / "0001" / "manifest.json"
+    manifest.write_text(
+        manifest.read_text().replace('"served": "scorecard"', '"served": "booster"')
+    )
+    command = ("export", "--format", "pmml", "--out", out, "--project", copy)
+    refused = oddsmith(*command)
+    assert (refused.status, "--card" in refused.stderr, out.exists()) == (2, True, False)
+    allowed = oddsmith(*command, "--card")
+    assert (allowed.status, "serves the booster" in allowed.stdout, out.exists()) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    ("out", "more", "message"),
+    [
+        ("loans.csv", (), "would change"),
+        ("store/card.xlsx", (), "would change"),
+        (".", (), "is a folder"),
+        ("card.xlsx", ("--table", "new"), "--format sql alone"),
+        ("card.xlsx", ("--model", "9"), "9"),
+    ],
+)
+def test_bad_requests_are_refused(oddsmith, project, out, more, message):
+    done = oddsmith(
+        "export", "--format", "xlsx", "--out", project / out, "--project", project, *more
+    )
+    assert (done.status, message in done.stderr) == (2, True)
+
+
+def test_a_version_scores_and_exports_without_prefect(project, tmp_path):
+    script = """
+import sys
+sys.modules["prefect"] = None
+from oddsmith import load_version
+from oddsmith.cli.app import main
+print(load_version().score({"debt": 0.99, "home": "rent"})["reason_1"].notna().all())
+main(["export", "--format", "xlsx", "--out", sys.argv[1]])
+"""
+    command = [sys.executable, "-c", script, tmp_path / "card.xlsx"]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("True\nThe card of version 1")

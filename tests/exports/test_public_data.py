@@ -1,0 +1,34 @@
+import pandas as pd
+import pyarrow as pa
+import pytest
+from exports.cards import (
+    GRADES,
+    REASONS,
+    assert_same,
+    edge_cases,
+    expected,
+    in_duckdb,
+    in_pypmml,
+    in_sqlite,
+)
+
+from oddsmith import AttributeSpec, Scorecard
+from oddsmith.decisions.policy import Policy
+from oddsmith.exports.card import ExportedCard
+from oddsmith.exports.sql import card_as_sql
+from oddsmith.scoring.scale import default_cutoff
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hmeq", "heloc", "lending_club"])
+def test_every_row_gets_the_cards_score_and_reasons(public_data, name):
+    loans = pd.read_parquet(public_data / "clean" / f"{name}.parquet")
+    X = loans.drop(columns=["bad", "date"], errors="ignore")
+    coded = dict.fromkeys(X, AttributeSpec(special_codes=(-7, -8, -9))) if name == "heloc" else None
+    model = Scorecard(coded).fit(X, loans["bad"])
+    card = ExportedCard.of(model, Policy(default_cutoff(model.bad_rate_), GRADES), 1)
+    for table in (pa.Table.from_pandas(X), edge_cases(card)):
+        wanted = expected(card, table)
+        assert_same(in_duckdb(card_as_sql(card), table), wanted)
+        assert_same(in_sqlite(card_as_sql(card), table), wanted)
+        assert_same(in_pypmml(card, table), wanted, REASONS)

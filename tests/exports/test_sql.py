@@ -1,0 +1,155 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import sqlglot
+from exports.cards import (
+    GRADES,
+    HOSTILE,
+    POLICY,
+    REASONS,
+    assert_same,
+    edge_cases,
+    expected,
+    in_duckdb,
+    in_sqlite,
+    with_column,
+)
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from oddsmith import AttributeSpec, Scorecard
+from oddsmith.decisions.policy import Policy
+from oddsmith.errors import InputError
+from oddsmith.exports.card import ExportedCard
+from oddsmith.exports.sql import card_as_sql
+from oddsmith.exports.sql_terms import as_double, exact
+from oddsmith.schemas.contract import Column
+
+engines = pytest.mark.parametrize("run", [in_duckdb, in_sqlite])
+
+
+@pytest.mark.parametrize(
+    ("run", "dialect"),
+    [
+        (in_duckdb, "portable"),
+        (in_sqlite, "portable"),
+        (in_duckdb, "duckdb"),
+        (in_sqlite, "sqlite"),
+    ],
+)
+def test_edge_values_are_decided_as_the_card_decides_them(card, swapped_card, run, dialect):
+    for exported in (card, swapped_card):
+        table = edge_cases(exported)
+        found, wanted = (
+            run(card_as_sql(exported, dialect=dialect), table),
+            expected(exported, table),
+        )
+        assert_same(found, wanted)
+        assert found["loan id"].tolist() == table["loan id"].to_pylist()
+        assert set(wanted["decision"]) == {"approve", "refer", "decline"}
+
+
+@engines
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("branch", pa.array([0, 1, 10, -3, 200, 2, None])),
+        ("branch", pa.array([0.0, 1.0, 10.0, -3.0, 200.0, 1.5, np.nan])),
+        ("debt", pa.array([np.nan, -np.nan, None, 0.7])),
+        ("debt", pa.array([-7, 0, 1, None])),
+    ],
+)
+def test_the_type_of_a_column_does_not_matter(card, run, name, values):
+    table = with_column(edge_cases(card), name, values)
+    assert_same(run(card_as_sql(card), table), expected(card, table))
+
+
+def test_single_precision_does_not_fall_below_its_cut(card):
+    single, double = (
+        with_column(edge_cases(card), "debt", pa.array([0.7], kind))
+        for kind in (pa.float32(), pa.float64())
+    )
+    assert_same(in_duckdb(card_as_sql(card), single), expected(card, double))
+
+
+@engines
+def test_a_row_that_would_be_quarantined_gets_no_score(card, run):
+    columns = {
+        "debt": Column(type="number", min=0, max=5, special_codes=(-7, -8), no_information=(-9,)),
+        "branch": Column(type="category", values=(0, 1, 10, 77)),
+    }
+    strict = ExportedCard.of(card.model, POLICY, 3, None, columns)
+    debts = ["0", "5", "-7", "", "1", "-1", "5.1", "$1,230", "inf", "1"]
+    branches = ["0", "1.0", "10", None, "77", "0", "0", "0", "0", "200"]
+    table = with_column(edge_cases(card), "debt", pa.array(debts))
+    found = run(card_as_sql(strict), with_column(table, "branch", pa.array(branches)))
+    assert found["score"].notna().tolist() == [True] * 5 + [False] * 5
+    assert found.loc[5:, ["pd", "grade", "decision", *REASONS]].isna().all(axis=None)
+
+
+@engines
+def test_a_score_on_the_cutoff_is_not_declined(card, run):
+    table = edge_cases(card)
+    score = expected(card, table)["score"][0]
+    at_score = replace(card, policy=Policy(float(card.model.scale_.pd_of_score(score)), GRADES))
+    assert run(card_as_sql(at_score), table)["decision"][0] != "decline"
+    assert at_score.riskiest_score(at_score.policy.cutoff_pd) == score
+
+
+def test_a_missing_column_stops_sqlite(card):
+    with pytest.raises(pd.errors.DatabaseError, match="no such column"):
+        in_sqlite(card_as_sql(card), edge_cases(card).drop_columns([HOSTILE]))
+
+
+@engines
+def test_the_name_of_the_table_stays_a_name(card, run):
+    table, name = edge_cases(card), 'a"; DROP TABLE b; --'
+    assert_same(run(card_as_sql(card, table=name), table, name), expected(card, table))
+
+
+def test_a_wide_card_with_thousands_of_categories_and_tied_reasons_runs():
+    rng, rows = np.random.default_rng(2), 6000
+    X = pd.DataFrame({f"x{n}": rng.integers(3, size=rows).astype(float) for n in range(139)})
+    X["shop"] = [f"shop {n % 3000}" for n in range(rows)]
+    specs = {name: AttributeSpec(force="in", cuts=(1, 2)) for name in X}
+    specs["shop"] = AttributeSpec(force="in")
+    bad = rng.random(rows) < 1 / (1 + np.exp((139 - X.iloc[:, :139].sum(axis=1)) / 5))
+    model = Scorecard(specs, check_leaks=False, contribution="woe").fit(X, bad)
+    # Nobody passes this cut-off, so shortfalls are whole points below the best, and often tie.
+    wide = ExportedCard.of(model, Policy(1e-12, GRADES), 1)
+    assert len(wide.attributes) == 140
+    table, query = pa.Table.from_pandas(X[:200]), card_as_sql(wide)
+    for run in (in_duckdb, in_sqlite):
+        assert_same(run(query, table), expected(wide, table))
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "mysql", "tsql", "bigquery", "snowflake", "spark"])
+def test_hostile_text_reads_back_as_text_in_other_dialects(card, dialect):
+    (query,) = sqlglot.parse(card_as_sql(card, dialect=dialect), dialect)
+    texts = {node.name for node in query.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
+    assert {HOSTILE, "'; drop table applicants", "back\\slash\\", "a\nb", "*/ --"} <= texts
+    assert HOSTILE in {node.name for node in query.find_all(sqlglot.exp.Column)}
+
+
+@given(st.floats(-1e18, 1e18))
+@example(0.1 + 0.2)
+@example(5e-324)
+def test_numbers_are_read_back_to_the_last_bit(number):
+    query = f"SELECT {as_double(exact(number)).sql()}"
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert database.execute(query).fetchone() == duckdb.execute(query).fetchone() == (number,)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"dialect": "cobol"}, "not a dialect.*postgres"), ({"table": "a..b"}, "not a table")],
+)
+def test_bad_options_are_refused(card, options, message):
+    with pytest.raises(InputError, match=message):
+        card_as_sql(card, **options)

@@ -133,9 +133,11 @@ def _is_miscalibrated(group: Row, sign: int) -> bool:
 
 def _data(manifest: Manifest) -> Iterator[Finding]:
     if manifest.leaks:
-        yield Finding(
-            "warning", "dropped", f"Held out as likely leaks: {_some([*manifest.leaks])}."
+        words = (
+            f"Held out as likely leaks: {_some([*manifest.leaks])}. Make sure that every attribute"
+            " still in use is known at application."
         )
+        yield Finding("warning", "dropped", words)
     yield from (Finding("warning", "data", notice) for notice in manifest.lineage.notices)
     if (counts := manifest.lineage.counts).quarantined:
         words = f"Rows that failed validation: {counts.quarantined:,} of {counts.rows_in:,}."

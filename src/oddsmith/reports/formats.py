@@ -34,7 +34,7 @@ def sentence(words: str) -> str:
 
 def prose(words: str) -> Markup:
     """A message written for the terminal, with its `oddsmith` commands set as code."""
-    return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", escape(words)))
+    return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", str(escape(words))))
 
 
 def _figure(value: float | None, form: str) -> str:

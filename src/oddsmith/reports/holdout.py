@@ -92,8 +92,8 @@ class Holdout:
 
     @property
     def whole_scores(self) -> bool:
-        version = self.version
-        return version.manifest.choice.served == "scorecard" and version.models.card.whole_points
+        card = self.version.models.card
+        return self.version.model is card and card.whole_points and card.base_points_ % 1 == 0
 
     def riskiest_score(self, highest_pd: float) -> float:
         """The last score within this PD. Rounding it to the nearest could name one that is not."""

@@ -1,0 +1,172 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from pipeline.lender import Lender, portfolio
+from reports.reading import CATEGORY, COLUMN, LONG_NAME, rows_of, show, table_after
+from sklearn.metrics import roc_auc_score
+
+from oddsmith import load_version
+from oddsmith.reports import holdout
+from oddsmith.reports.attribute_profiles import profile_attributes
+from oddsmith.reports.version import write_version_report
+from oddsmith.schemas.loans import BAD, LOAN_DATE, WEIGHT
+from oddsmith.schemas.version import Gate
+
+# Train before the browser starts: inside its event loop, Prefect cannot flush its records.
+pytestmark = pytest.mark.usefixtures("weighted", "noise")
+
+
+@pytest.fixture(scope="module")
+def version(lender):
+    return load_version(lender.root)
+
+
+@pytest.fixture(scope="module")
+def report(version):
+    return version.project.version_report(1)
+
+
+@pytest.fixture(scope="session")
+def weighted(tmp_path_factory, oddsmith):
+    loans = portfolio(2000).drop(columns=["loan_id", "applied_on", "sex"])
+    loans["weight"] = np.where(loans["bad"] == 1, 1, 4)
+    lender = Lender(tmp_path_factory.mktemp("weighted"), oddsmith).start(
+        loans, "--weight", "weight"
+    )
+    lender.set("training", model="scorecard")
+    lender.set("booster", max_trees=5)
+    lender.set("scale", swap_points=True)
+    lender.set("scorecard", scaling="max_points")
+    lender.set("decisions", cost_ratio=8)
+    lender.set("columns", "bureau_score", cuts=[650, 700])
+    lender.run("train")
+    return load_version(lender.root, 1)
+
+
+@pytest.fixture(scope="session")
+def noise(tmp_path_factory, oddsmith):
+    rng = np.random.default_rng(3)
+    loans = pd.DataFrame({"a": rng.random(400), "b": rng.random(400), "bad": np.arange(400) % 2})
+    lender = Lender(tmp_path_factory.mktemp("noise"), oddsmith).start(loans)
+    lender.set("training", model="scorecard")
+    lender.set("booster", max_trees=5)
+    lender.run("train")
+    return load_version(lender.root, 1)
+
+
+def test_the_first_screen_gives_the_verdict(page, version, report):
+    show(page, report)
+    figures = version.manifest.holdout["scorecard"]
+    verdict, attention = page.inner_text("#verdict"), page.inner_text("#attention")
+    assert "points scorecard" in verdict
+    assert all(f"{auc:.0%}" in verdict for auc in (figures.auc, *figures.auc_interval))
+    assert re.search(r"Serious\s+By sex, “女” is approved 0\.[0-7]\d times as often", attention)
+    assert "May stand in for sex: bureau_score" in attention
+    assert page.locator("#attention").evaluate("box => box.getBoundingClientRect().bottom") < 900
+    assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+    assert page.locator("figure svg").count() == 6
+
+
+def test_names_stay_text_and_no_id_is_shown(page, report):
+    text = show(page, report)
+    assert all(name in text for name in (COLUMN, CATEGORY, LONG_NAME, "信用卡负债"))
+    assert page.locator("#reasons tbody tr").count() == 5
+    assert "MARKER" not in report.read_text(encoding="utf-8")
+
+
+def test_nothing_is_cut_off_on_paper(page, report):
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
+    show(page, report)
+
+
+def test_the_printed_card_is_the_model(page, version, report):
+    show(page, report)
+    printed = {
+        (table.locator("th").first.text_content(), level): int(points)
+        for table in page.locator(".card table").all()
+        for level, points in rows_of(table)
+    }
+    assert (
+        printed == version.models.card.table().set_index(["attribute", "level"])["points"].to_dict()
+    )
+
+
+def assert_cutoff_matches_decisions(page, version, cost_ratio):
+    loans = version.holdout()
+    decided = version.score(loans)
+    passed, bad, weight = decided["decision"] != "decline", loans[BAD] == 1, loans[WEIGHT]
+    (row,) = (row for row in rows_of(page.locator(".cutoffs")) if "In force" in row[-1])
+    assert row[2:7] == [
+        f"{np.average(passed, weights=weight):.1%}",
+        f"{np.average(bad[passed], weights=weight[passed]):.2%}",
+        f"{np.average(passed[bad], weights=weight[bad]):.1%}",
+        f"{np.average(~passed[~bad], weights=weight[~bad]):.1%}",
+        f"{np.average(cost_ratio * (passed & bad) + (~passed & ~bad), weights=weight):.3f}",
+    ]
+    side, score = re.search(r"a score (below|above) (\S+), is", page.inner_text("main")).groups()
+    beyond = decided["score"] < float(score) if side == "below" else decided["score"] > float(score)
+    assert beyond.equals(~passed)
+
+
+def test_the_cutoff_and_the_grades_match_the_decisions(page, version, report):
+    show(page, report)
+    assert_cutoff_matches_decisions(page, version, 1 / version.policy.cutoff_pd - 1)
+    decided = version.score(version.holdout())
+    grades = rows_of(table_after(page, "scale"))
+    assert {row[0]: int(row[3]) for row in grades} == decided["grade"].value_counts().to_dict()
+    for grade, _, lowest, *_ in grades[:-1]:
+        edge = version.model.scale_.pd_of_score([int(lowest), int(lowest) - 1])
+        assert [one == grade for one in version.policy.grade(edge)] == [True, False]
+
+
+def test_an_attributes_stability_matches_a_plain_computation(version):
+    periods, profiles = profile_attributes(holdout.Holdout.of(version))
+    profile = next(one for one in profiles if one.name == "bureau_score")
+    bins, late = version.bins()["bureau_score"], version.holdout()
+    late = late[late[LOAN_DATE] >= periods[-1].first_day]
+    old, new = (pd.Series(bins.locate(f["bureau_score"])) for f in (version.sample(), late))
+    woe = np.array([row["woe"] for row in profile.levels])
+    assert profile.gini[-1] == pytest.approx(2 * roc_auc_score(late[BAD], -woe[new]) - 1)
+    before, now = old.value_counts(normalize=True), new.value_counts(normalize=True)
+    assert profile.csi[-1] == pytest.approx(((now - before) * np.log(now / before)).sum())
+
+
+def test_a_large_holdout_is_sampled_and_the_page_says_so(page, version, tmp_path, monkeypatch):
+    monkeypatch.setattr(holdout, "MOST_LOANS", 300)
+    write_version_report(version, tmp_path / "report.html")
+    assert "use a random 300 of them" in show(page, tmp_path / "report.html")
+    assert holdout.Holdout.of(version).loans.bad.mean() == pytest.approx(
+        version.holdout()[BAD].mean(), abs=0.005
+    )
+
+
+def test_a_recalibration_that_fails_the_gate_says_both(page, version, tmp_path):
+    gate = Gate(against=1, passed=False, findings=["The champion cannot be compared."])
+    manifest = version.manifest.model_copy(update={"version": 2, "recalibrates": 1, "gate": gate})
+    write_version_report(replace(version, manifest=manifest), tmp_path / "report.html")
+    assert gate.findings[0] in show(page, tmp_path / "report.html")
+    assert "This is version 1's scorecard" in page.inner_text("#verdict")
+    assert "fails the gate against version 1" in page.inner_text("#attention")
+
+
+def test_weights_hand_edits_and_swapped_max_points(page, weighted):
+    text = show(page, weighted.project.version_report(1))
+    assert_cutoff_matches_decisions(page, weighted, 8)
+    for words in ("Higher is riskier", "cuts = [650.0, 700.0]", "have no date", "was not measured"):
+        assert words in text
+    assert "Edited by hand: bureau_score" in page.inner_text("#attention")
+
+
+def test_a_version_built_on_noise_says_that_it_is_no_use(page, noise, tmp_path):
+    assert "The card has no attribute" in show(page, noise.project.version_report(1))
+    assert "every applicant gets the same score" in page.inner_text("#attention")
+    assert "better than chance" in page.inner_text("#attention")
+
+    choice = noise.manifest.choice.model_copy(update={"served": "booster"})
+    boosted = replace(noise, manifest=noise.manifest.model_copy(update={"choice": choice}))
+    write_version_report(boosted, tmp_path / "booster.html")
+    assert "serves the booster, and not this card" in show(page, tmp_path / "booster.html")

@@ -2,10 +2,11 @@
 
 The loans are a balanced sample of those published by the US Small Business Administration (Li,
 Mickel and Taylor). The file does not say when an outcome became known, so each is taken as known
-twelve months after approval; in life most took years.
+twelve months after approval.
 """
 
 import argparse
+import datetime as dt
 import json
 import subprocess
 import sys
@@ -16,7 +17,11 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-LAST_TRAINING_YEAR, LAST_YEAR = 2000, 2010
+from oddsmith.reports.trend_charts import bad_rate_chart, gini_chart
+from oddsmith.store.history import read_history
+from oddsmith.store.project import Project
+
+LAST_TRAINING_YEAR, LAST_YEAR = 2000, 2008
 
 
 def oddsmith(project: Path, *arguments: object) -> Any:
@@ -62,13 +67,23 @@ def replay(data: Path, project: Path) -> None:
     print(f"Gini and calibration alarms: {'met' if {'gini', 'calibration'} <= kinds else 'MISSED'}")
 
 
+def save_charts(project: Path, folder: Path) -> None:
+    if history := read_history(Project.open(project), dt.date(LAST_YEAR + 1, 12, 31)):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "sba-replay.svg").write_text(gini_chart(history), encoding="utf-8")
+        (folder / "sba-bad-rate.svg").write_text(bad_rate_chart(history), encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public credit data")
     parser.add_argument("--project", type=Path, help="keep the project in this new folder")
+    parser.add_argument("--charts", type=Path, help="save the charts in this folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        replay(arguments.data, arguments.project or Path(folder))
+        replay(arguments.data, project := arguments.project or Path(folder))
+        if arguments.charts:
+            save_charts(project, arguments.charts)
 
 
 if __name__ == "__main__":

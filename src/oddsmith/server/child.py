@@ -47,6 +47,9 @@ _LASTING = {
     )
 }
 
+# Prefect's UI would fetch logos from other hosts. Nor may another site put it in a frame.
+_POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
+
 
 class _Lifeline(threading.Thread):
     """Waits for the parent to finish or die. Until the server runs, there is nothing to save."""
@@ -95,7 +98,13 @@ def main(port: int, ui: bool) -> None:
     gc.enable()
 
     server = uvicorn.Server(
-        uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=5)
+        uvicorn.Config(
+            app,
+            log_level="error",
+            lifespan="on",
+            headers=[("Content-Security-Policy", _POLICY)],
+            timeout_graceful_shutdown=5,
+        )
     )
     lifeline.stop = lambda: setattr(server, "should_exit", True)
     warming = _ask_for_last_route(port)

@@ -22,9 +22,6 @@ from oddsmith.flows.training import train
 from oddsmith.store.project import Project
 from oddsmith.tasks.notify import ALARM_RAISED, VERSION_PROMOTED, project_resource
 
-# Not the folder's name, so that a project keeps its deployments when it is moved.
-DEPLOYMENT = "served"
-
 
 @dataclass(frozen=True)
 class Job:
@@ -34,7 +31,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"{self.flow.name}/{DEPLOYMENT}"
+        return f"{self.flow.name}/{self.flow.fn.__name__}"
 
     @property
     def unattended(self) -> bool:
@@ -69,7 +66,7 @@ async def deploy(job: Job, project: Project, runner: Runner, client: PrefectClie
     match = ResourceSpecification(dict(project_resource(project)))
     deployment = await runner.aadd_flow(
         job.flow,
-        name=DEPLOYMENT,
+        name=job.flow.fn.__name__,
         schedules=[job.schedule] if job.schedule else [],
         triggers=[DeploymentEventTrigger(expect={job.event}, match=match)] if job.event else [],
         parameters={"project": freeze(str(project.root))},

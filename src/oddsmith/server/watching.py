@@ -34,7 +34,7 @@ async def watch_runs(
         if job is None:
             continue
         ending = event.event.rpartition(".")[2].lower()
-        topic = f"{job.flow.name} {ending}"
+        topic = f"{job.flow.fn.__name__} {ending}"
         line = f"{event.occurred.astimezone(zone):%Y-%m-%d %H:%M:%S}  {topic}"
         if ending in ("completed", "cancelled"):
             failing.discard(job.name)

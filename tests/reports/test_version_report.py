@@ -13,6 +13,7 @@ from oddsmith.reports import holdout
 from oddsmith.reports.attribute_profiles import profile_attributes
 from oddsmith.reports.version import write_version_report
 from oddsmith.schemas.loans import BAD, LOAN_DATE, WEIGHT
+from oddsmith.schemas.rejects import RejectInference, Sensitivity
 from oddsmith.schemas.version import Gate
 
 # Train before the browser starts: inside its event loop, Prefect cannot flush its records.
@@ -151,6 +152,23 @@ def test_a_recalibration_that_fails_the_gate_says_both(page, version, tmp_path):
     assert gate.findings[0] in show(page, tmp_path / "report.html")
     assert "This is version 1's scorecard" in page.inner_text("#verdict")
     assert "fails the gate against version 1" in page.inner_text("#attention")
+
+
+def test_reject_inference_shows_its_assumption_and_its_sensitivity(page, version, tmp_path):
+    moved = {"booked_shift": -3, "declined_shift": -20, "swapped": 0.04, "most_moved_points": 2}
+    rejects = RejectInference(
+        **{"source": "declined.csv", "method": "fuzzy", "odds_factor": 2, "declined": 900},
+        **{"also_booked": 0, "other_period": 7, "declined_share": 0.3, "booked_bad_rate": 0.2},
+        not_collected=["term"],
+        sensitivity=[Sensitivity(odds_factor=2, declined_bad_rate=0.5, most_moved="age", **moved)],
+    )
+    manifest = version.manifest.model_copy(update={"rejects": rejects})
+    write_version_report(replace(version, manifest=manifest), tmp_path / "report.html")
+    assert "left out of both models: term" in show(page, tmp_path / "report.html")
+    assert "2 times the odds of bad" in page.inner_text("#attention")
+    assert rows_of(table_after(page, "rejects")) == [
+        ["2", "50.0%", "-3.0", "-20.0", "4.0%", "age (2.0 points)"]
+    ]
 
 
 def test_weights_hand_edits_and_swapped_max_points(page, weighted):

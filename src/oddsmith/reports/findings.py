@@ -142,6 +142,12 @@ def _data(manifest: Manifest) -> Iterator[Finding]:
     if (counts := manifest.lineage.counts).quarantined:
         words = f"Rows that failed validation: {counts.quarantined:,} of {counts.rows_in:,}."
         yield Finding("note", "data", words)
+    if (rejects := manifest.rejects) is not None:
+        words = (
+            "The models rest on an assumption: that the declined have"
+            f" {rejects.odds_factor:g} times the odds of bad of like booked loans."
+        )
+        yield Finding("note", "rejects", words)
     if manifest.split.method == "stratified":
         words = "The holdout was drawn at random, so nothing shows how later loans are ranked."
         yield Finding("note", "data", words)

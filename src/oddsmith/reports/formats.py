@@ -28,10 +28,6 @@ def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else fixed(value)
 
 
-def sentence(words: str) -> str:
-    return words[:1].upper() + words[1:].removesuffix(".") + "."
-
-
 def prose(words: str) -> Markup:
     """A message written for the terminal, with its `oddsmith` commands set as code."""
     return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", str(escape(words))))

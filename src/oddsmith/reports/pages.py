@@ -16,7 +16,6 @@ _FILTERS = (
     formats.p_value,
     formats.percent,
     formats.prose,
-    formats.sentence,
     formats.signed,
 )
 

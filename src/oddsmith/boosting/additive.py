@@ -33,37 +33,44 @@ class Feature:
     """1 if risk must rise with the code, -1 if it must fall, else 0."""
 
 
-@dataclass(frozen=True)
-class AdditiveModel:
-    intercept: float
-    tables: Floats
-    """Log-odds for each feature and code."""
+def sum_tables(tables: Floats, codes: Codes) -> Floats:
+    """Each row's log-odds under a table by code for each feature."""
+    total = np.zeros(codes.shape[1])
+    for table, feature_codes in zip(tables, codes, strict=True):
+        total += table.take(feature_codes)
+    return total
 
-    def log_odds(self, codes: Codes) -> Floats:
-        total = np.full(codes.shape[1], self.intercept)
-        for table, feature_codes in zip(self.tables, codes, strict=True):
-            total += table.take(feature_codes)
-        return total
 
-    def as_forest(self, codes: Codes, curvature: float) -> Forest:
-        """One tree for each feature. `curvature` is a row's, to put gains on LightGBM's scale."""
-        trees = [
-            _table_tree(feature, table, np.bincount(codes[feature], minlength=LEVELS), curvature)
-            for feature, table in enumerate(self.tables)
-        ]
-        return Forest.sum_of([Forest.constant(self.intercept), *trees])
+def tables_as_forest(tables: Floats, codes: Codes, curvature: float) -> Forest:
+    """One tree for each feature. `curvature` is a row's, to put gains on LightGBM's scale."""
+    trees = [
+        _table_tree(feature, table, np.bincount(codes[feature], minlength=LEVELS), curvature)
+        for feature, table in enumerate(tables)
+    ]
+    return Forest.sum_of(trees)
+
+
+def calibrating_shift(log_odds: Floats, weight: Floats, bad_rate: float) -> float:
+    """What to add to the log-odds for the weighted mean PD to be `bad_rate`."""
+    share, centre = weight / weight.sum(), special.logit(bad_rate)
+
+    def excess(shift: float) -> float:
+        # Not a dot product: BLAS would make the last digits depend on the number of threads.
+        return float((share * special.expit(log_odds + shift)).sum() - bad_rate)
+
+    return float(optimize.brentq(excess, centre - log_odds.max() - 1, centre - log_odds.min() + 1))
 
 
 def fit_additive(
-    codes: Codes, bad: NDArray[np.bool_], weight: Floats, features: Sequence[Feature], share: float
-) -> AdditiveModel:
-    """Penalised logistic regression by backfitting, with every curve then scaled by `share`."""
-    counts = np.array([np.bincount(row, minlength=LEVELS) for row in codes])
+    codes: Codes, bad: NDArray[np.bool_], weight: Floats, features: Sequence[Feature]
+) -> Floats:
+    """Each feature's centred table of log-odds: penalised logistic regression, by backfitting."""
+    counts = [np.bincount(row, minlength=LEVELS) for row in codes]
     bases = [_basis(n, feature) for n, feature in zip(counts, features, strict=True)]
     tables, variances = np.zeros((len(codes), LEVELS)), np.ones(len(codes))
-    intercept = float(np.log((weight[bad].sum() + 0.5) / (weight[~bad].sum() + 0.5)))
+    intercept = float(np.log(weight[bad].sum() / weight[~bad].sum()))
     for _ in range(_NEWTON_STEPS):
-        risk = special.expit(AdditiveModel(intercept, tables).log_odds(codes))
+        risk = special.expit(intercept + sum_tables(tables, codes))
         # A confident mistake has almost no curvature, and would throw Newton's method far off.
         curvature = weight * np.maximum(risk * (1 - risk), np.abs(bad - risk) / _LONGEST_STEP)
         residual = weight * (bad - risk)
@@ -85,9 +92,7 @@ def fit_additive(
                     increasing=direction > 0,
                 ).x
             last, change, tables[at] = at, table - tables[at], table
-    # Scaled about the average loan, whose log-odds stay as they are.
-    average = (counts * tables).sum() / len(bad)
-    return AdditiveModel(intercept + (1 - share) * average, share * tables)
+    return tables
 
 
 class _Ridge:

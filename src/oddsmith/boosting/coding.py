@@ -20,7 +20,7 @@ MOST_INTERVALS = 200
 MOST_SPECIAL_CODES = NO_ANSWER - MOST_INTERVALS - 1
 
 _FEW_CATEGORIES = 16
-_CATEGORY_BANDS = 32
+_SETTLED = 0.8
 _PRIOR_LOANS = 20
 
 
@@ -128,31 +128,29 @@ def _learn_category(
 def _rank_categories(sums: Floats) -> tuple[Integers, Integers]:
     """Each category's level, and the level that its loans train at in each fold.
 
-    `sums` holds a tally's sums by category and fold. The bad rate of one category among many
-    gives its loans' outcomes away, so each loan trains at the level that the other folds give.
+    `sums` holds a tally's sums by category and fold. The bad rate of a small category among
+    many gives its loans' outcomes away, so they train at the level that the other folds give it.
     """
     whole = Tally(sums.sum(axis=2))
     if len(whole.rows) <= _FEW_CATEGORIES:
         rank = _rank_by_risk(whole)
         return rank, rank[:, None]
-    risk = _credible_excess(whole)
-    shares = np.arange(1, _CATEGORY_BANDS) / _CATEGORY_BANDS
-    # Equal shares of the loans part the common categories; equal steps part the rare extremes.
-    by_share = np.quantile(risk, shares, weights=whole.weight, method="inverted_cdf")
-    bands = np.unique([by_share, risk.min() + np.ptp(risk) * shares])
-    in_fold = [
-        _credible_excess(Tally(np.delete(sums, f, axis=2).sum(axis=2))) for f in range(FOLDS)
-    ]
-    return np.searchsorted(bands, risk), np.searchsorted(bands, np.transpose(in_fold))
+    risk, credibility = _credible_excess(whole)
+    bands = _cuts(np.sort(risk))
+    level = np.searchsorted(bands, risk, side="right")
+    others = (Tally(np.delete(sums, fold, axis=2).sum(axis=2)) for fold in range(FOLDS))
+    unseen = np.transpose([_credible_excess(tally)[0] for tally in others])
+    settled = credibility[:, None] >= _SETTLED
+    return level, np.where(settled, level[:, None], np.searchsorted(bands, unseen, side="right"))
 
 
-def _credible_excess(categories: Tally) -> Floats:
-    """How far each believable bad rate exceeds the common one."""
-    excess, seen = np.zeros(len(categories.rows)), categories.weight > 0
+def _credible_excess(categories: Tally) -> tuple[Floats, Floats]:
+    """How far each believable bad rate exceeds the common one, and how believable its own is."""
+    (excess, credibility), seen = np.zeros((2, len(categories.rows))), categories.weight > 0
     if seen.any():
-        common = categories.bads[seen].sum() / categories.weight[seen].sum()
-        excess[seen] = credible_rates(categories[seen])[0] - common
-    return excess.round(12)
+        rates, credibility[seen] = credible_rates(categories[seen])
+        excess[seen] = rates - categories.bads[seen].sum() / categories.weight[seen].sum()
+    return excess.round(12), credibility
 
 
 def _rank_by_risk(levels: Tally) -> Integers:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.training import TrainingSet
-from oddsmith.boosting.additive import Feature
+from oddsmith.boosting.additive import Feature, calibrating_shift
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
 from oddsmith.boosting.coding import learn_coder
 from oddsmith.boosting.folds import FOLDS, Folds
@@ -58,11 +58,7 @@ def fit_forest(
         for (coder, levels), effect in zip(learned, effects, strict=True)
     ]
     rows, weight = population_sample(loans.outcomes, bad_rate, _CALIBRATION_ROWS, rng)
-    log_odds = scorer.log_odds(codes.take(rows, axis=1))
-    # Not a dot product: BLAS would make the last digits depend on the number of threads.
-    shift = optimize.brentq(
-        lambda x: (weight * special.expit(log_odds + x)).sum() - bad_rate, -100, 100
-    )
+    shift = calibrating_shift(scorer.log_odds(codes.take(rows, axis=1)), weight, bad_rate)
     return coders, replace(forest, intercept=forest.intercept + shift)
 
 

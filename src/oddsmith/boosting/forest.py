@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.boosting.kernels import MOST_LEAVES
 from oddsmith.errors import StoreError
 
 Floats = NDArray[np.float64]
@@ -18,6 +19,8 @@ BLANK_CODE = 255
 
 # Bits of LightGBM's `decision_type`.
 DEFAULT_LEFT, HAS_BLANKS = 2, 8
+
+DAMAGED = "The booster's trees are damaged. Restore them from a backup."
 
 _FLOAT_FIELDS = ("split_gain", "threshold", "leaf_value")
 
@@ -44,11 +47,20 @@ class Forest:
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        if "\nend of trees" not in text:
-            raise StoreError("The booster's trees are cut short. Restore them from a backup.")
+        trees, end, _ = text.partition("\nend of trees")
+        try:
+            forest = cls._parse(trees)
+        except (KeyError, ValueError):
+            raise StoreError(DAMAGED) from None
+        if not (end and forest._is_sound()):
+            raise StoreError(DAMAGED)
+        return forest
+
+    @classmethod
+    def _parse(cls, text: str) -> Self:
         lines: dict[str, list[str]] = {name: [] for name in _ARRAYS}
         intercept = 0.0
-        for block in re.split(r"\nTree=\d+\n", text.partition("\nend of trees")[0])[1:]:
+        for block in re.split(r"\nTree=\d+\n", text)[1:]:
             tree = dict(line.split("=", 1) for line in block.splitlines() if line)
             if tree["num_leaves"] == "1":
                 intercept += float(tree["leaf_value"])
@@ -56,14 +68,27 @@ class Forest:
             for name, values in lines.items():
                 values.append(tree[name])
         arrays: dict[str, Any] = {
-            name: np.fromstring(" ".join(values), float if name in _FLOAT_FIELDS else int, sep=" ")
+            name: np.array(" ".join(values).split(), float if name in _FLOAT_FIELDS else int)
             for name, values in lines.items()
         }
         return cls(intercept, **arrays)
 
+    def _is_sound(self) -> bool:
+        """Whether every child lies within its tree. The kernels check no bounds."""
+        if not ((self.num_leaves > 1) & (self.num_leaves <= MOST_LEAVES)).all():
+            return False
+        if any(len(getattr(self, name)) != sizes.sum() for name, sizes in self._sizes().items()):
+            return False
+        leaves = np.repeat(self.num_leaves, self.num_leaves - 1)
+        slot = np.arange(len(leaves)) - np.repeat(self.first_split[:-1], self.num_leaves - 1)
+        return all(
+            np.where(child < 0, ~child < leaves, (slot < child) & (child < leaves - 1)).all()
+            for child in (self.left_child, self.right_child)
+        )
+
     @classmethod
     def constant(cls, intercept: float) -> Self:
-        return replace(cls.from_text("\nend of trees"), intercept=intercept)
+        return replace(cls._parse(""), intercept=intercept)
 
     @classmethod
     def sum_of(cls, forests: Sequence["Forest"]) -> Self:

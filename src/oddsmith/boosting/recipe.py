@@ -1,7 +1,7 @@
 """How much model the data can bear: the members, their rows and their trees."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from oddsmith.boosting.folds import FOLDS, SLICES
@@ -11,7 +11,8 @@ from oddsmith.errors import InputError
 _COMMON_PER_RARE = 4
 _LEAST_COMMON_ROWS = 30_000
 _ENSEMBLE_CELLS = 4_000_000
-_RARE_ROWS_TO_STOP_ON = 4_000
+"""Rows times features, over all members. A few rows or features cost as much as some more."""
+_RARE_ROWS_TO_STOP_ON = 6_000
 _LARGE_ROWS = 60_000
 
 
@@ -44,31 +45,36 @@ class Stage:
     learning_rate: float
     min_leaf_rows: int
     l2: float
-    feature_share: float
-    random_cuts: bool
     reach: float
     """The most rounds, times the learning rate."""
+    mixed: bool
+    """Whether every other member draws its cuts at random, and does not search for the best.
+
+    Random cuts suit smooth risk and few loans. The best cuts find sharp edges.
+    """
 
     def overridden(self, overrides: Overrides) -> Self:
-        names = {field.name for field in fields(self)}
-        given = {n: v for n, v in vars(overrides).items() if v is not None and n in names}
+        given = {n: v for n, v in vars(overrides).items() if v is not None and n in vars(self)}
         if overrides.max_depth is not None:
-            given["leaves"] = min(2 ** min(overrides.max_depth, 16), MOST_LEAVES)
+            given["leaves"] = min(2 ** min(overrides.max_depth, MOST_LEAVES), MOST_LEAVES)
         return replace(self, **given)
 
     @property
     def rounds(self) -> int:
         return math.ceil(self.reach / self.learning_rate)
 
-    def lightgbm_parameters(self) -> dict[str, Any]:
+    def lightgbm_parameters(self, member: int) -> dict[str, Any]:
+        random_cuts = self.mixed and member % 2 == 0
+        # The best cuts learn faster. Slowed down, they peak in the same round as the random ones.
+        pace = 0.6 if self.mixed and not random_cuts else 1.0
         return {
             "max_depth": int(self.max_depth),
             "num_leaves": int(self.leaves),
-            "learning_rate": self.learning_rate,
+            "learning_rate": self.learning_rate * pace,
             "min_data_in_leaf": int(self.min_leaf_rows),
             "lambda_l2": self.l2,
-            "feature_fraction": self.feature_share,
-            "extra_trees": self.random_cuts,
+            "feature_fraction": 0.6 if random_cuts else 0.4,
+            "extra_trees": random_cuts,
         }
 
 
@@ -89,18 +95,24 @@ def plan(rare: int, common: int, features: int, overrides: Overrides) -> Recipe:
     """The recipe for data with `rare` rows of the rarer class and `common` of the other."""
     kept = min(common, max(_COMMON_PER_RARE * rare, _LEAST_COMMON_ROWS))
     rows = rare + kept
-    members = min(FOLDS, max(1, _ENSEMBLE_CELLS // (rows * max(features, 20))))
     if rows <= _LARGE_ROWS:
         additive_share = 0.6
-        stages = Stage(5, 32, 0.1, 10, 5, 0.6, True, 20), Stage(7, 48, 0.2, 3, 1, 0.5, True, 40)
+        shallow = Stage(
+            5, leaves=32, learning_rate=0.1, min_leaf_rows=10, l2=5, reach=20, mixed=True
+        )
+        deep = Stage(7, leaves=48, learning_rate=0.2, min_leaf_rows=3, l2=1, reach=40, mixed=True)
     else:
         additive_share = 0.9
-        stages = Stage(4, 16, 0.2, 50, 20, 0.5, False, 20), Stage(6, 48, 0.2, 20, 5, 0.5, False, 80)
+        rate = min(0.4, 0.12 * (rows / _LARGE_ROWS) ** 0.3)
+        shallow = Stage(
+            4, leaves=16, learning_rate=rate, min_leaf_rows=50, l2=20, reach=20, mixed=False
+        )
+        deep = replace(shallow, max_depth=6, leaves=48, reach=80)
     return Recipe(
-        members=members,
+        members=min(FOLDS, max(1, _ENSEMBLE_CELLS // (max(rows, 3000) * max(features, 20)))),
         held_slices=min(SLICES // FOLDS, math.ceil(SLICES * _RARE_ROWS_TO_STOP_ON / rare)),
         common_share=kept / common,
         additive_share=additive_share,
-        stages=tuple(stage.overridden(overrides) for stage in stages),
+        stages=(shallow.overridden(overrides), deep.overridden(overrides)),
         most_trees=overrides.max_trees or math.inf,
     )

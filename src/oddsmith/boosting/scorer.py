@@ -6,16 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.boosting import kernels
-from oddsmith.boosting.forest import Floats, Forest
+from oddsmith.boosting.forest import DAMAGED, Floats, Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.layout import Layout
 from oddsmith.boosting.tabulation import ShapleyTables
+from oddsmith.errors import StoreError
 
 
 class Scorer:
     """Takes codes with a row for each feature and a column for each applicant."""
 
     def __init__(self, forest: Forest, features: int) -> None:
+        if not ((forest.split_feature >= 0) & (forest.split_feature < features)).all():
+            raise StoreError(DAMAGED)
         self.forest = forest
         # A tree on one feature is a table by code, and is its own Shapley value less its mean.
         lowest, highest = (

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.binning.evidence import Outcomes
-from oddsmith.boosting.additive import AdditiveModel, Feature, fit_additive
+from oddsmith.boosting.additive import (
+    Feature,
+    calibrating_shift,
+    fit_additive,
+    sum_tables,
+    tables_as_forest,
+)
 from oddsmith.boosting.folds import FOLDS, SLICES, Folds
 from oddsmith.boosting.forest import Floats, Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
@@ -37,13 +44,25 @@ class _Part:
     weight: Floats
     log_odds: Floats
 
-    def dataset(self, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+    def loss(self, log_odds: Floats) -> float:
+        row_losses = np.logaddexp(0, log_odds) - self.bad * log_odds
+        return float(np.average(row_losses, weights=self.weight))
+
+    def shift(self, share: float) -> float:
+        """The intercept that suits these loans when only `share` of their log-odds is kept."""
+        bad_rate = float(np.average(self.bad, weights=self.weight))
+        return calibrating_shift(share * self.log_odds, self.weight, bad_rate)
+
+    def dataset(
+        self, parameters: dict[str, Any], reference: lightgbm.Dataset | None = None
+    ) -> lightgbm.Dataset:
         return lightgbm.Dataset(
             as_lightgbm_input(self.codes),
             self.bad,
             reference=reference,
             weight=None if (self.weight == 1).all() else self.weight,
             init_score=self.log_odds,
+            params=parameters,
         )
 
 
@@ -51,8 +70,10 @@ class _Part:
 class _Member:
     fit: _Part
     held: _Part
-    start: AdditiveModel
+    tables: Floats
+    """The additive model, at full strength."""
     seed: int
+    number: int
 
 
 def grow_forest(
@@ -69,40 +90,60 @@ def grow_forest(
     enlist = partial(_enlist, codes, outcomes, slices, is_rare, features, recipe)
     members = map_in_threads(enlist, enumerate(rng.spawn(recipe.members)))
 
-    start = AdditiveModel(
-        float(np.mean([member.start.intercept for member in members])),
-        np.mean([member.start.tables for member in members], axis=0),
-    )
-    first = members[0].fit
-    curvature = first.bad.var() * first.weight.sum() / codes.shape[1]
-    share = recipe.additive_share
-    forests = [_with_realised_gains(start.as_forest(codes, curvature / share**2), share)]
-    if any(len(member.held.bad) == 0 for member in members):
+    forests = [_start_additively(members, codes, recipe.additive_share)]
+    members = [member for member in members if len(member.held.bad)]
+    if not members:
         return forests[0]
     trees_left = recipe.most_trees
     for stage in recipe.stages:
         rounds = int(min(stage.rounds, trees_left))
-        threads = (
-            core_count() if len(members) == 1 and first.codes.size > _CELLS_WORTH_THREADS else 1
-        )
-        grown = map_in_threads(partial(_boost, stage, rounds, features, threads), members)
-        # One member's held-back loans are few and noisy, so all stop where their sum is best.
-        checks = max(len(losses) for _, losses in grown)
-        loss = np.sum([np.pad(losses, (0, checks - len(losses)), "edge") for _, losses in grown], 0)
-        best = int(np.argmax(loss <= loss.min() * (1 + _LEAST_GAIN))) * _ROUNDS_PER_CHECK
-        kept = [forest.select(np.arange(len(forest.num_leaves)) < best) for forest, _ in grown]
-        average = Forest.sum_of(kept).scaled(1 / len(kept))
+        grown, improving = _run_stage(stage, rounds, members, features)
+        average = Forest.sum_of(grown).scaled(1 / len(grown))
         forests.append(_with_realised_gains(average, stage.learning_rate))
-        trees_left -= best
-        improving = loss[-1] < loss[checks * 3 // 4 - 1] * (1 - _STILL_IMPROVING)
-        ran_out = (checks - 1) * _ROUNDS_PER_CHECK >= rounds
-        if not (improving and ran_out and trees_left > 0) or stage is recipe.stages[-1]:
+        trees_left -= max(len(forest.num_leaves) for forest in grown)
+        if not (improving and trees_left):
             break
-        for member, forest in zip(members, kept, strict=True):
+        for member, forest in zip(members, grown, strict=True):
             scorer = Scorer(forest, len(codes))
             for part in member.fit, member.held:
                 part.log_odds += scorer.log_odds(part.codes)
     return Forest.sum_of(forests)
+
+
+def _start_additively(members: Sequence[_Member], codes: Codes, most: float) -> Forest:
+    """Keep as much of the additive model as the held-back loans bear out, up to `most`."""
+    columns = zip(*(vars(member.held).values() for member in members), strict=True)
+    held, share = _Part(*(np.concatenate(parts, axis=-1) for parts in columns)), most
+    if 0 < held.bad.sum() < len(held.bad):
+        shares = np.linspace(most, most / 10, 4).tolist()
+        share = min(shares, key=lambda s: held.loss(s * held.log_odds + held.shift(s)))
+    for member in members:
+        shift = member.fit.shift(share)
+        for part in member.fit, member.held:
+            part.log_odds = share * part.log_odds + shift
+    fit = members[0].fit
+    curvature = fit.bad.var() * fit.weight.sum() / codes.shape[1]
+    tables = np.mean([member.tables for member in members], axis=0)
+    return _with_realised_gains(
+        tables_as_forest(share * tables, codes, curvature / share**2), share
+    )
+
+
+def _run_stage(
+    stage: Stage, rounds: int, members: Sequence[_Member], features: Sequence[Feature]
+) -> tuple[list[Forest], bool]:
+    """Each member's trees, and whether the loss was still falling when the rounds ran out."""
+    one_large = len(members) == 1 and members[0].fit.codes.size > _CELLS_WORTH_THREADS
+    boost = partial(_boost, stage, rounds, features, core_count() if one_large else 1)
+    grown = map_in_threads(boost, members)
+    # One member's held-back loans are few and noisy, so all stop where their sum is best.
+    checks = max(len(losses) for _, losses in grown)
+    loss = np.sum([np.pad(losses, (0, checks - len(losses)), "edge") for _, losses in grown], 0)
+    best = int(np.argmax(loss <= loss.min() * (1 + _LEAST_GAIN))) * _ROUNDS_PER_CHECK
+    ran_out = (checks - 1) * _ROUNDS_PER_CHECK >= rounds
+    falling = loss[-1] < loss[checks * 3 // 4 - 1] * (1 - _STILL_IMPROVING)
+    kept = [forest.select(np.arange(len(forest.num_leaves)) < best) for forest, _ in grown]
+    return kept, bool(ran_out and falling)
 
 
 def _enlist(
@@ -133,20 +174,23 @@ def _enlist(
     def loans(rows: NDArray[np.int64]) -> tuple[Codes, NDArray[np.bool_], Floats]:
         return codes.take(rows, axis=1), outcomes.bad[rows], outcomes.weight[rows]
 
-    start = fit_additive(*loans(sample), features, recipe.additive_share)
-    parts = [_Part(*part, start.log_odds(part[0])) for part in map(loans, (fit_rows, held_rows))]
-    return _Member(parts[0], parts[1], start, int(rng.integers(2**30)))
+    tables = fit_additive(*loans(sample), features)
+    parts = [
+        _Part(*part, sum_tables(tables, part[0])) for part in map(loans, (fit_rows, held_rows))
+    ]
+    return _Member(parts[0], parts[1], tables, int(rng.integers(2**30)), number)
 
 
 def _boost(
     stage: Stage, rounds: int, features: Sequence[Feature], threads: int, member: _Member
 ) -> tuple[Forest, list[float]]:
     """A member's trees, and its held-back loss at the start and at each check."""
-    parameters = stage.lightgbm_parameters() | {
+    parameters = stage.lightgbm_parameters(member.number) | {
         "objective": "binary",
         # The "advanced" method breaks monotonicity where a feature has blanks.
         "monotone_constraints_method": "basic",
         "min_data_in_bin": 1,
+        "feature_pre_filter": False,
         "bin_construct_sample_cnt": 50_000,
         "enable_bundle": False,
         "is_enable_sparse": False,
@@ -158,11 +202,10 @@ def _boost(
     }
     if any(feature.direction for feature in features):
         parameters["monotone_constraints"] = [feature.direction for feature in features]
-    fit, held = member.fit.dataset(), member.held
+    fit, held = member.fit.dataset(parameters), member.held
     booster = lightgbm.Booster(parameters, fit)
-    booster.add_valid(held.dataset(fit), "held")
-    row_losses = np.logaddexp(0, held.log_odds) - held.bad * held.log_odds
-    losses = [float(np.average(row_losses, weights=held.weight))]
+    booster.add_valid(held.dataset(parameters, fit), "held")
+    losses = [held.loss(held.log_odds)]
     patience = _PATIENCE / stage.learning_rate / _ROUNDS_PER_CHECK
     for done in range(0, rounds, _ROUNDS_PER_CHECK):
         for _ in range(min(_ROUNDS_PER_CHECK, rounds - done)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -27,11 +28,16 @@ class Categories:
     """A spelling of each key, for display."""
 
 
+def is_one_applicant(X: Any) -> bool:
+    """Whether `X` is a dict of one applicant's values. One kind of sparse matrix is a dict too."""
+    return isinstance(X, Mapping) and not sparse.issparse(X)
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame as it is, one applicant from a dict, or an array with columns x0, x1, ..."""
     if isinstance(X, pd.DataFrame):
         return X
-    if isinstance(X, Mapping):
+    if is_one_applicant(X):
         return pd.DataFrame([X])
     values = check_array(X, dtype=None, ensure_all_finite=False)
     return pd.DataFrame(values, columns=[f"x{i}" for i in range(values.shape[1])]).infer_objects()

@@ -15,7 +15,7 @@ from oddsmith.binning.levels import AttributeBins, Codes
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.table import LevelFigures
 from oddsmith.binning.training import map_columns
-from oddsmith.columns import as_frame, find_columns
+from oddsmith.columns import as_frame, find_columns, is_one_applicant
 from oddsmith.errors import InputError
 
 
@@ -78,7 +78,7 @@ class LevelEstimator(BaseEstimator):
         if not hasattr(self, "bins_"):
             check_is_fitted(self)
         every = list(self.bins_.values())
-        if isinstance(X, Mapping):
+        if is_one_applicant(X):
             return self._routes_of_one(list(X), list(X.values()))
         frame = as_frame(X)
         names = frame.columns.tolist()
@@ -89,6 +89,8 @@ class LevelEstimator(BaseEstimator):
                     f" {self.n_features_in_} features as input."
                 )
             frame.columns = names = self._column_names
+        if len(frame) == 1:
+            return self._routes_of_one(names, frame.to_numpy(dtype=object)[0].tolist())
         columns = [frame[names[at]] for at in find_columns(names, list(self.bins_))]
         routes = np.empty((len(every), len(frame)), dtype=np.uint16)
 

@@ -29,9 +29,13 @@ class Outcomes:
     bads: float
     bad_rate: float
     """Under the weights as they were given."""
+    weighted: bool
 
     @classmethod
     def weigh(cls, bad: NDArray[np.bool_], weight: Floats) -> Self:
+        if weight.min() == weight.max() and 0 < (count := np.count_nonzero(bad)) < len(bad):
+            goods, bads = float(len(bad) - count), float(count)
+            return cls(bad, np.ones(len(bad)), goods, bads, bads / len(bad), weighted=False)
         weight = weight / weight.max()
         totals, squares = np.bincount(bad, weight, 2), np.bincount(bad, weight * weight, 2)
         if not squares.all():
@@ -39,7 +43,7 @@ class Outcomes:
         goods, bads = (totals**2 / squares).tolist()
         scale = totals / squares
         weight *= np.where(bad, scale[1], scale[0])
-        return cls(bad, weight, goods, bads, float(totals[1] / totals.sum()))
+        return cls(bad, weight, goods, bads, float(totals[1] / totals.sum()), weighted=True)
 
     @property
     def few_rows(self) -> int:
@@ -73,10 +77,14 @@ class Tally:
 
     @classmethod
     def of(cls, codes: Codes, levels: int, outcomes: Outcomes) -> Self:
-        sums = np.zeros((levels, 4))
-        _add_rows(codes, outcomes.bad.view(np.uint8), outcomes.weight, sums)
-        good_rows, bad_rows, goods, bads = sums.T
-        return cls(np.array([good_rows + bad_rows, bad_rows, goods, bads]))
+        def by_class(weight: Floats) -> Floats:
+            sums = np.zeros(2 * levels)
+            _add_rows(codes, outcomes.bad.view(np.uint8), weight, sums)
+            return sums.reshape(levels, 2).T
+
+        rows = by_class(np.empty(0))
+        weights = by_class(outcomes.weight) if outcomes.weighted else rows
+        return cls(np.array([rows[0] + rows[1], rows[1], *weights]))
 
     def __getitem__(self, levels: Any) -> "Tally":
         return Tally(self.sums[(slice(None), *np.index_exp[levels])])
@@ -151,6 +159,6 @@ def _draw(rows: int, count: int) -> NDArray[np.int64]:
 
 @kernel
 def _add_rows(codes: Codes, bad: NDArray[np.uint8], weight: Floats, sums: Floats) -> None:
+    """Add each row's weight, or 1 if `weight` is empty, to entry 2 * code + bad."""
     for row in range(len(codes)):
-        sums[codes[row], bad[row]] += 1.0
-        sums[codes[row], 2 + bad[row]] += weight[row]
+        sums[np.uint64(2 * codes[row] + bad[row])] += weight[row] if len(weight) else 1.0

@@ -144,7 +144,8 @@ class NumberRouter:
     """Sends blanks and listed codes to their places, and other numbers to their interval."""
 
     def __init__(self, cuts: Sequence[float], places: Mapping[float, int], blank: int) -> None:
-        self._cuts = np.array(cuts, dtype=np.float64)
+        # The kernel takes four cuts at a time, and no number reaches a NaN.
+        self._cuts = np.array([*cuts, *[np.nan] * (-len(cuts) % 4)], dtype=np.float64)
         self._codes = np.array(list(places), dtype=np.float64)
         self._places = np.array([*places.values(), blank], dtype=np.int64)
 
@@ -172,9 +173,11 @@ def _route_numbers(
         block, out = values[start : start + _BLOCK], routes[start : start + _BLOCK]
         for row in range(len(block)):
             found[row] = blank if np.isnan(block[row]) else 0
-        for cut in cuts:
+        for first in range(0, len(cuts), 4):
+            a, b, c, d = cuts[first], cuts[first + 1], cuts[first + 2], cuts[first + 3]
             for row in range(len(block)):
-                found[row] += block[row] >= cut
+                value = block[row]
+                found[row] += (value >= a) + (value >= b) + (value >= c) + (value >= d)
         for entry in range(len(codes)):
             code, place = codes[entry], places[entry]
             for row in range(len(block)):

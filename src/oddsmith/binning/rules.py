@@ -12,7 +12,6 @@ from oddsmith.errors import InputError
 
 CategoryLevels = Literal["grouped", "each"]
 
-_USUAL_SHARE = 0.05
 _STRONG_WOE = 0.5
 _STRONG_DEVIANCE = 25
 
@@ -38,15 +37,19 @@ class LevelRules:
         if self.categories not in ("grouped", "each"):
             raise InputError(f'categories must be "grouped" or "each"; it is {self.categories!r}.')
 
-    def allow(self, levels: Tally, outcomes: Outcomes) -> NDArray[np.bool_]:
-        """Which of these levels are large enough. Sizes count rows, whatever their weight."""
+    def allow(
+        self, levels: Tally, outcomes: Outcomes, usual_share: float = 0.05
+    ) -> NDArray[np.bool_]:
+        """Which of these levels are large enough. Sizes count rows, whatever their weight.
+
+        With no `min_level_share`, a level needs `usual_share` of the rows or strong evidence.
+        """
         share = levels.rows / len(outcomes.bad)
         enough = (levels.rows > 0) & (levels.bad_rows >= self.min_level_bads)
         if self.min_level_share is not None:
             return enough & (share >= self.min_level_share)
-        strong = (
-            (levels.rows >= outcomes.few_rows)
-            & (np.abs(levels.woe(outcomes)) >= _STRONG_WOE)
-            & (levels.deviance(outcomes.evidence_rate) >= _STRONG_DEVIANCE)
+        enough &= levels.rows >= outcomes.few_rows
+        strong = (np.abs(levels.woe(outcomes)) >= _STRONG_WOE) & (
+            levels.deviance(outcomes.evidence_rate) >= _STRONG_DEVIANCE
         )
-        return np.asarray(enough & ((share >= _USUAL_SHARE) | strong))
+        return np.asarray(enough & ((share >= usual_share) | strong))

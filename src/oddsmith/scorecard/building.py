@@ -16,13 +16,14 @@ from oddsmith.scorecard.forms import fit_levels, fit_woe
 from oddsmith.scorecard.level_means import fit_means
 from oddsmith.scorecard.screening import p_value, significant
 from oddsmith.scorecard.selection import Candidate, rank_and_prune
+from oddsmith.scorecard.steps import LEAST_STEP
 from oddsmith.scorecard.terms import Term
 
 ContributionForm = Literal["levels", "woe", "means"]
 
 # An attribute must vary the log-odds by this much, as a chi-squared, to earn its place.
 _LEAST_CHI_SQUARED = 1.0
-_LEAST_RANGE = 0.035
+_IDLE = "beside the other attributes it adds nothing, or would take the wrong sign"
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ def _fit_best(
         else:
             fit = fit_levels if rules.contribution == "levels" else fit_woe
             terms = fit(chosen, loans.outcomes, level_rules)
-        idle = {term.name: reason for term in terms if (reason := _idleness(term))}
-        dropped |= idle
+        idle = {term.name for term in terms if _is_idle(term)}
+        dropped |= dict.fromkeys(idle, _IDLE)
         reserves = ranked[len(chosen) :]
         # What is idle hardly moves the others, so only a free place calls for another fit.
         if not (idle and reserves):
@@ -118,15 +119,11 @@ def _fit_best(
     return {}, dropped
 
 
-def _idleness(term: Term) -> str | None:
+def _is_idle(term: Term) -> bool:
     if term.pre.spec.force == "in":
-        return None
-    if term.levels.learned == 1:
-        return "beside the other attributes, no allowed levels follow its bad rates"
+        return False
     tally = term.levels.tally[: term.levels.learned]
     centred = term.contribution - tally.weight @ term.contribution / tally.weight.sum()
     rate = tally.bads.sum() / tally.weight.sum()
     chi_squared = rate * (1 - rate) * tally.weight @ centred**2
-    if chi_squared < _LEAST_CHI_SQUARED or np.ptp(centred) < _LEAST_RANGE:
-        return "beside the other attributes it adds nothing, or would take the wrong sign"
-    return None
+    return bool(chi_squared < _LEAST_CHI_SQUARED or np.ptp(centred) < LEAST_STEP)

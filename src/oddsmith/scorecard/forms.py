@@ -1,7 +1,6 @@
 """The contribution forms that need only pre-bins: a coefficient for each level, or for each WoE."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from oddsmith.scorecard.terms import Term
 
 Floats = NDArray[np.float64]
 
-_SMOOTH_SWEEPS = 4
+_SMOOTH_SWEEPS = 3
 _STEP_SWEEPS = 3
 _MOST_WOE_SWEEPS = 200
 _SETTLED = 1e-5
@@ -34,9 +33,6 @@ def fit_levels(chosen: Sequence[Candidate], outcomes: Outcomes, rules: LevelRule
     Smooth shapes are fitted together first. Each is then cut into steps, and the sweeps go on so
     that the other attributes make up for what the steps lose.
     """
-    if rules.min_level_share is None:
-        # Smoothing guards the small levels, so they need not prove themselves.
-        rules = replace(rules, min_level_share=outcomes.few_rows / len(outcomes.bad))
     model = Backfit([one.pre for one in chosen], outcomes)
     terms: dict[int, Term] = {}
     for sweep in range(_SMOOTH_SWEEPS + _STEP_SWEEPS):
@@ -66,7 +62,7 @@ def fit_levels(chosen: Sequence[Candidate], outcomes: Outcomes, rules: LevelRule
 def fit_woe(chosen: Sequence[Candidate], outcomes: Outcomes, rules: LevelRules) -> list[Term]:
     """One coefficient, zero or more, on the WoE of each attribute's levels of the highest IV."""
     every = [best_levels(one, outcomes, rules) for one in chosen]
-    highest = [_highest_woe_beta(*pair, rules) for pair in zip(chosen, every, strict=True)]
+    highest = [believable_share(*pair, rules) for pair in zip(chosen, every, strict=True)]
     model = Backfit([one.pre for one in chosen], outcomes)
     betas = np.zeros(len(chosen))
     for _ in range(_MOST_WOE_SWEEPS):
@@ -116,7 +112,7 @@ def _highest_beta(one: Candidate, rules: LevelRules) -> float:
     return 1.0 if _has_many_categories(one, rules) else np.inf
 
 
-def _highest_woe_beta(one: Candidate, levels: Levels, rules: LevelRules) -> float:
+def believable_share(one: Candidate, levels: Levels, rules: LevelRules) -> float:
     """Groups of many categories flatter themselves; believe them no more than the smoothed WoE."""
     if not _has_many_categories(one, rules):
         return np.inf

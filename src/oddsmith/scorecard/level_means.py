@@ -10,7 +10,7 @@ from oddsmith.binning.assembly import Levels
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training import TrainingSet
 from oddsmith.columns import as_numbers
-from oddsmith.scorecard.forms import best_levels
+from oddsmith.scorecard.forms import believable_share, best_levels
 from oddsmith.scorecard.selection import Candidate
 from oddsmith.scorecard.steps import follow_woe
 from oddsmith.scorecard.terms import Term
@@ -43,7 +43,7 @@ def fit_means(chosen: Sequence[Candidate], loans: TrainingSet, rules: LevelRules
         loss, np.zeros(len(unit)), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10
     )
     own = np.split(found.x * unit, ends)[:-1]
-    return [part.term(coefficients) for part, coefficients in zip(parts, own, strict=True)]
+    return [part.term(coefficients, rules) for part, coefficients in zip(parts, own, strict=True)]
 
 
 class _Part:
@@ -76,12 +76,13 @@ class _Part:
         others = by_level[self._intervals : self._levels.learned]
         return np.append((self._numbers * error).sum(), others)
 
-    def term(self, coefficients: Floats) -> Term:
+    def term(self, coefficients: Floats, rules: LevelRules) -> Term:
         levels = self._levels
         values = np.append(coefficients[0] * self._means, coefficients[1:])
         if not self._intervals:
             learned = slice(levels.learned)
             values = follow_woe(values, levels.tally.weight[learned], levels.figures.woe[learned])
+            values *= min(1.0, believable_share(self._one, levels, rules))
         return Term(self._one.pre, levels, values)
 
     def _standardise(self, values: Floats, weight: Floats) -> None:

@@ -18,7 +18,9 @@ Integers = NDArray[np.int64]
 _TURN_COST = 4.0
 _TURN_SHARE = 0.01
 # Just over one point at 20 points to double the odds.
-_LEAST_STEP = 0.035
+LEAST_STEP = 0.035
+# Smoothing guards a small level, so less is asked of it than in plain binning.
+_USUAL_SHARE = 0.01
 _TINY = 1e-9
 
 
@@ -44,7 +46,7 @@ def cut_shape(
     spans = tally.merged(rank).spans()
     mass, moment = span_sums(np.array([np.bincount(rank, w) for w in (weight, weight * shape)]))
     mean = moment / np.maximum(mass, _TINY)
-    gain = np.where(rules.allow(spans, outcomes), moment * mean - _TINY, -np.inf)
+    gain = np.where(rules.allow(spans, outcomes, _USUAL_SHARE), moment * mean - _TINY, -np.inf)
     risk, room = -spans.woe(outcomes), max(1, rules.max_levels - pre.fixed)
 
     def worth(option: tuple[Trend, tuple[Integers, float]]) -> float:
@@ -81,7 +83,7 @@ def join_small_steps(
         means = np.bincount(joined, (weight + _TINY) * values) / mass
         ordered = follow_woe(means, mass, tally.merged(joined).woe(outcomes))
         steps = np.abs(np.diff(ordered[first:last]))
-        if steps.min() >= _LEAST_STEP:
+        if steps.min() >= LEAST_STEP:
             break
         joined[joined > first + steps.argmin()] -= 1
         last -= 1

@@ -9,6 +9,7 @@ from itertools import groupby, islice, product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import optimize, special
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
@@ -18,15 +19,16 @@ from sklearn.tree import DecisionTreeClassifier
 from oddsmith.comparison.families import Family, Setting
 
 Floats = NDArray[np.float64]
+Grid = dict[str, tuple[float, ...]]
 
-GRIDS: dict[Family, dict[str, tuple[float, ...]]] = {
-    "adaboost": {"least_node_share": (0.3, 0.6, 1.0), "trees": (15, 30, 60, 120)},
-    "perceptron": {"neurons": (4, 16), "learning_rate": (0.03, 0.3), "epochs": (5, 15, 45)},
+GRIDS: dict[Family, Grid] = {
+    "adaboost": {"least_node_share": (0.4, 1.0), "trees": (10, 20, 40, 80)},
+    "perceptron": {"neurons": (4, 16), "learning_rate": (0.03, 0.3), "epochs": (5, 15, 40)},
     "svm": {"sigma": (2, 4, 8, 16), "cost": (0.5, 2, 8)},
 }
 """Trees and epochs come last and rise, so that one fit passes through all their values."""
 
-_BATCHES_IN_AN_EPOCH = 10
+_BATCHES_IN_AN_EPOCH, _EPOCHS_IN_A_CALL = 10, 5
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,7 @@ class Trial:
     """For each column, the sum over its splits of the fall in impurity times the node's size."""
 
 
-def settings_of(family: Family) -> list[Setting]:
-    grid = GRIDS.get(family, {})
+def settings_of(grid: Grid) -> list[Setting]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
@@ -69,23 +70,27 @@ def _adaboost(problem: Problem, settings: Sequence[Setting]) -> Iterator[Trial]:
 
 
 def _perceptron(problem: Problem, settings: Sequence[Setting]) -> Iterator[Trial]:
+    rows = len(problem.bad)
     for (neurons, rate), alike in groupby(settings, lambda s: (s["neurons"], s["learning_rate"])):
         model = MLPClassifier(
             (int(neurons),),
             activation="logistic",
             solver="sgd",
             learning_rate_init=rate,
-            batch_size=-(-len(problem.bad) // _BATCHES_IN_AN_EPOCH),
-            # A plain seed would be reapplied at each call, and every epoch shuffled alike.
-            random_state=np.random.RandomState(problem.seed),
+            batch_size=-(-rows // _BATCHES_IN_AN_EPOCH),
+            shuffle=False,
+            random_state=problem.seed,
         )
-        epochs = 0
+        rng, done = np.random.default_rng(problem.seed), 0
         for setting in alike:
-            while epochs < setting["epochs"]:
-                model.partial_fit(problem.train, problem.bad, problem.weight, classes=[False, True])
-                epochs += 1
-            chance = model.predict_proba(problem.test)[:, 1].clip(1e-12, 1 - 1e-12)
-            yield Trial(np.log(chance / (1 - chance)))
+            # A call costs more than a small epoch, so each is given several, end to end.
+            while epochs := min(int(setting["epochs"]) - done, _EPOCHS_IN_A_CALL):
+                order = np.concatenate([rng.permutation(rows) for _ in range(epochs)])
+                shuffled = problem.train[order], problem.bad[order], problem.weight[order]
+                model.partial_fit(*shuffled, classes=[False, True])
+                done += epochs
+            chance = model.predict_proba(problem.test)[:, 1]
+            yield Trial(special.logit(chance.clip(1e-12, 1 - 1e-12)))
 
 
 def _svm(problem: Problem, settings: Sequence[Setting]) -> Iterator[Trial]:
@@ -119,9 +124,17 @@ def _probit(problem: Problem, _: Sequence[Setting]) -> Iterator[Trial]:
     model = GLM(
         problem.bad.astype(float), design, family, var_weights=problem.weight, hasconst=True
     )
-    # The penalty of the other two, on all but the intercept; statsmodels divides by the rows.
-    penalty = np.r_[0, np.ones(columns)] / rows
-    fitted = model.fit_regularized(alpha=penalty, L1_wt=0, opt_method="L-BFGS-B").params
+    # The penalty of the other two keeps a pure level finite. statsmodels' own penalised fit has
+    # no Newton step, and is many times slower.
+    penalty = np.r_[0, np.ones(columns)]
+    fitted = optimize.minimize(
+        lambda beta: penalty @ beta**2 / 2 - model.loglike(beta),
+        np.zeros(1 + columns),
+        jac=lambda beta: penalty * beta - model.score(beta),
+        hess=lambda beta: np.diag(penalty) - model.hessian(beta, observed=False),
+        method="trust-exact",
+        tol=1e-6 * rows,
+    ).x
     yield Trial(fitted[0] + problem.test @ fitted[1:])
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from oddsmith.attributes import AttributeSpec
 from oddsmith.boosting.folds import assign_folds
 from oddsmith.comparison.families import Family, Setting, most_for_fitting, most_for_tuning
-from oddsmith.comparison.learners import LEARNERS, Problem, settings_of
+from oddsmith.comparison.learners import GRIDS, LEARNERS, Grid, Problem, settings_of
 from oddsmith.comparison.preparation import Preparation
 from oddsmith.comparison.sampling import Floats, Sample
 from oddsmith.errors import InputError
@@ -32,7 +32,13 @@ class Prediction:
 
 
 def predict_nested(
-    family: Family, train: Sample, test: pd.DataFrame, *, specs: Specs, seed: int
+    family: Family,
+    train: Sample,
+    test: pd.DataFrame,
+    *,
+    specs: Specs,
+    seed: int,
+    grid: Grid | None = None,
 ) -> Prediction:
     """The risks under the setting that does best in cross-validation within `train`.
 
@@ -41,7 +47,7 @@ def predict_nested(
     """
     rng, attributes = np.random.default_rng(seed), train.X.shape[1]
     train = train.at_most(most_for_fitting(family, attributes), rng)
-    settings = settings_of(family)
+    settings = settings_of(grid or GRIDS.get(family, {}))
     if len(settings) == 1:
         return predict_each(family, settings, train, test, specs=specs, seed=seed)[0]
 

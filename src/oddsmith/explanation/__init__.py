@@ -1,0 +1,1 @@
+"""Explain one applicant: exactly, from the contributions, and approximately, by LIME."""

@@ -1,0 +1,186 @@
+"""Find an applicant's decisions in the ledger, and make one of them again from its inputs."""
+
+import datetime as dt
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from oddsmith.decisions.policy import decide
+from oddsmith.errors import InputError, StoreError
+from oddsmith.explanation.exact import Breakdown, Part, break_down
+from oddsmith.schemas.scores import DECISION_FIELDS, POSITION, BatchRecord
+from oddsmith.scoring.reasons import REASON_COLUMNS
+from oddsmith.store import ledger, received, tables
+from oddsmith.store.project import Project, damaged
+from oddsmith.store.versions import Version, open_version
+
+_SCORE_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the ledger."""
+
+    number: int
+    """Its place among the id's rows, in the order in which they were scored, counted from 1."""
+    applicant: str
+    record: BatchRecord
+    row: dict[str, Any]
+
+    @property
+    def is_scored(self) -> bool:
+        return self.row["score"] is not None
+
+    @property
+    def date(self) -> dt.datetime | None:
+        """The application's, where the project has a date column."""
+        date: dt.datetime | None = self.row.get(self.record.date_column or "")
+        return date
+
+    @property
+    def reasons(self) -> list[str]:
+        return [self.row[name] for name in REASON_COLUMNS if self.row[name] is not None]
+
+    @property
+    def standing(self) -> str:
+        if not self.is_scored:
+            return "quarantined"
+        return "rescore" if self.row["rescore"] else "decision of record"
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    version: Version
+    applicant: pd.DataFrame
+    """The stored values of the model's attributes."""
+    breakdown: Breakdown
+
+
+def find_entries(project: Project, applicant: str) -> list[Entry]:
+    """Where a file has no id, its rows are `file.csv:POSITION`, or a position in just one file."""
+    records, entries = ledger.records(project), list[Entry]()
+    for record in records:
+        for row in _rows_of(project, record, applicant.strip()):
+            name = row[record.id_column] if record.id_column else f"{record.source}:{row[POSITION]}"
+            entries.append(Entry(len(entries) + 1, name, record, row))
+    if not entries:
+        no_id = records and records[-1].id_column is None
+        form = f" The project has no id column, so write {records[-1].source}:1." if no_id else ""
+        raise InputError(
+            "That id is not in the ledger. Only inbox scores are stored: put the applicant's file"
+            f" in {project.inbox('applications')} and run `oddsmith score`.{form}"
+        )
+    if len({entry.applicant for entry in entries}) > 1:
+        sources = list(dict.fromkeys(entry.record.source for entry in entries))
+        raise InputError(
+            f"{len(sources):,} files have a row at that position. Name one, as in"
+            f" {sources[-1]}:{entries[-1].row[POSITION]}."
+        )
+    return entries
+
+
+def choose_entry(
+    entries: list[Entry],
+    *,
+    date: dt.date | None = None,
+    version: int | None = None,
+    number: int | None = None,
+) -> Entry:
+    """The first score of the latest application, among the entries that match.
+
+    In a project with no date column, `date` is the day of scoring, in UTC.
+    """
+    matching = [
+        entry
+        for entry in entries
+        if date in (None, (entry.date or entry.record.scored_at).date())
+        and version in (None, entry.record.model_version)
+        and number in (None, entry.number)
+    ]
+    if not matching:
+        raise InputError(
+            "None of that id's entries in the ledger matches. Leave out --date, --model and"
+            " --entry to list them."
+        )
+    latest = max(entry.date or dt.datetime.min for entry in matching)
+    matching = [entry for entry in matching if (entry.date or dt.datetime.min) == latest]
+    return next((entry for entry in matching if entry.is_scored), matching[-1])
+
+
+def reproduce(project: Project, entry: Entry) -> Reproduction:
+    """Decide again, with the inputs, version and policy of the day. Any difference is an error."""
+    record = entry.record
+    version = open_version(project, record.model_version)
+    batch = received.open_batch(project, "applications", record.batch)
+    group, offset = _locate(batch, entry.row[POSITION])
+    inputs = tables.read_arrow(batch.table, version.model.attribute_names_, row_group=group)
+    applicant = tables.to_frame(inputs.slice(offset, 1))
+
+    again = decide(version.model, applicant, record.policy).iloc[0]
+    names = (field.name for field in DECISION_FIELDS)
+    if differing := [name for name in names if not _is_same(entry.row[name], again[name])]:
+        raise StoreError(
+            f"Version {version.number} does not reproduce the stored {', '.join(differing)} of row"
+            f" {entry.row[POSITION]:,} of {record.source}, so no explanation is given. Restore"
+            f" {project.store} from a backup, or use the release of oddsmith that scored it."
+        )
+    policy = record.policy
+    breakdown = break_down(
+        version.model, applicant, cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
+    )
+    if version.manifest.choice.served == "scorecard":
+        parts = [_with_level(part, version, applicant) for part in breakdown.parts]
+        breakdown = replace(breakdown, parts=parts)
+    return Reproduction(version, applicant, breakdown)
+
+
+def _rows_of(project: Project, record: BatchRecord, applicant: str) -> Iterator[dict[str, Any]]:
+    """Holds one part at a time, and of a part without the applicant only the ids."""
+    folder = ledger.folder_of(project, record)
+    if record.id_column is not None:
+        for path in _whole_parts(folder, record):
+            is_wanted = pc.equal(tables.read_arrow(path, [record.id_column])[0], applicant)
+            if pc.any(is_wanted).as_py():
+                yield from tables.read_arrow(path).filter(is_wanted).to_pylist()
+        return
+    source, _, digits = applicant.rpartition(":")
+    position = int(digits) if digits.isdecimal() and len(digits) < 20 else 0
+    if source in ("", record.source) and 1 <= position <= record.summary.validation.rows_in:
+        batch = received.open_batch(project, "applications", record.batch)
+        group, offset = _locate(batch, position)
+        yield from tables.read_arrow(ledger.part_path(folder, group)).slice(offset, 1).to_pylist()
+
+
+def _whole_parts(folder: Path, record: BatchRecord) -> list[Path]:
+    """With a part gone, a rescore could pass for an id's only entry."""
+    parts = ledger.parts_in(folder)
+    rows = sum(sum(tables.row_group_sizes(path)) for path in parts)
+    if rows != record.summary.validation.rows_in:
+        raise damaged(folder)
+    return parts
+
+
+def _locate(batch: received.Batch, position: int) -> tuple[int, int]:
+    """The row group that holds a position, and the row's offset in it."""
+    for group, span in enumerate(batch.parts()):
+        if position in span:
+            return group, position - span.start
+    raise damaged(batch.table)
+
+
+def _is_same(stored: Any, again: Any) -> bool:
+    if isinstance(stored, float):
+        return math.isclose(stored, again, rel_tol=_SCORE_TOLERANCE, abs_tol=_SCORE_TOLERANCE)
+    return bool(pd.isna(again) if stored is None else stored == again)
+
+
+def _with_level(part: Part, version: Version, applicant: pd.DataFrame) -> Part:
+    card, name = version.models.card, part.attribute
+    level = card.bins_[name].locate(applicant[name])[0]
+    label, points = card.bins_[name].labels[level], float(card.points_[name][level])
+    return replace(part, level=label, points=points)

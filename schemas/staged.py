@@ -25,3 +25,9 @@ TARGET_TYPE = pa.int8()
 """1 is bad, 0 is good, and null is unknown."""
 ROWS_PER_GROUP = 200_000
 """The most rows in a row group, which is the unit of streaming."""
+
+
+def array_of(table: pa.Table, name: str) -> pa.Array:
+    """A column as one array, copied only if it is in pieces."""
+    column = table[name]
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oddsmith.attributes import name_key
 from oddsmith.errors import InputError
-from oddsmith.schemas.staged import ROW, ROWS_PER_GROUP
+from oddsmith.schemas.staged import ROW, ROWS_PER_GROUP, array_of
 
 RAGGED = "_ragged"
 """In a block of delimited text: the row has more or fewer cells than the header."""
@@ -55,8 +55,7 @@ class Source:
 
 
 def cells_at(block: pa.Table, position: int) -> pa.Array:
-    column = block[str(position)]
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return array_of(block, str(position))
 
 
 def block_rows(columns: int) -> int:

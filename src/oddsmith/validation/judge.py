@@ -21,7 +21,7 @@ from oddsmith import files, progress
 from oddsmith.errors import InputError
 from oddsmith.schemas.contract import Contract, Purpose
 from oddsmith.schemas.expectations import Check, Present, Rule, Unique, key_columns, row_checks
-from oddsmith.schemas.staged import REASONS, ROW, UNREADABLE, WHOLE_ROW
+from oddsmith.schemas.staged import REASONS, ROW, UNREADABLE, WHOLE_ROW, array_of
 from oddsmith.schemas.validation import Failure, ValidationSummary
 from oddsmith.validation.evidence import holding, witnesses
 from oddsmith.validation.repeats import Suspects, find_suspects
@@ -115,17 +115,12 @@ def _evidence(
     window, size = {}, 0
     for index in range(file.num_row_groups):
         group = file.read_row_group(index, columns)
-        window[index] = {check: witnesses(check, _cells(group, check.column)) for check in checks}
+        window[index] = {check: witnesses(check, array_of(group, check.column)) for check in checks}
         size += sum(map(len, window[index].values()))
         progress.report(f"Validating {source}", (index + 1) / file.num_row_groups)
         if size > _MOST_EVIDENCE or index == file.num_row_groups - 1:
             yield window
             window, size = {}, 0
-
-
-def _cells(group: pa.Table, name: str) -> pa.Array:
-    column = group[name]
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _first_rows(rows: NDArray[np.int64], repeats: Suspects | None) -> NDArray[np.int64]:
@@ -140,7 +135,7 @@ def _locate(group: pa.Table, failed: dict[Check, pa.Array]) -> _Found:
     found: _Found = defaultdict(lambda: np.zeros(len(group), dtype=bool))
     unreadable: dict[str, NDArray[np.bool_]] = {}
     for check, rejected in failed.items():
-        cells = _cells(group, check.column)
+        cells = array_of(group, check.column)
         mask = holding(check, cells, rejected).to_numpy(zero_copy_only=False)
         if check.column == UNREADABLE:
             documents = cells.filter(mask).to_pylist()

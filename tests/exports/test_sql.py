@@ -102,6 +102,14 @@ def test_a_score_on_the_cutoff_is_not_declined(card, run):
     assert at_score.riskiest_score(at_score.policy.cutoff_pd) == score
 
 
+def test_with_no_id_each_score_comes_with_its_attributes(card):
+    table = edge_cases(card)
+    found = in_sqlite(card_as_sql(replace(card, id_column=None)), table)
+    assert list(found)[:5] == [HOSTILE, "branch", "debt", "age", "score"]
+    np.testing.assert_array_equal(found["debt"], table["debt"])
+    assert_same(found, expected(card, table))
+
+
 def test_a_missing_column_stops_sqlite(card):
     with pytest.raises(pd.errors.DatabaseError, match="no such column"):
         in_sqlite(card_as_sql(card), edge_cases(card).drop_columns([HOSTILE]))
@@ -122,7 +130,7 @@ def test_a_wide_card_with_thousands_of_categories_and_tied_reasons_runs():
     bad = rng.random(rows) < 1 / (1 + np.exp((139 - X.iloc[:, :139].sum(axis=1)) / 5))
     model = Scorecard(specs, check_leaks=False, contribution="woe").fit(X, bad)
     # Nobody passes this cut-off, so shortfalls are whole points below the best, and often tie.
-    wide = ExportedCard.of(model, Policy(1e-12, GRADES), 1)
+    wide = ExportedCard.of(model, Policy(1e-12, GRADES), 1, "shop")
     assert len(wide.attributes) == 140
     table, query = pa.Table.from_pandas(X[:200]), card_as_sql(wide)
     for run in (in_duckdb, in_sqlite):

@@ -114,7 +114,7 @@ def _write_sql(
         draft.write_bytes(query.encode())
     notes = []
     if card.id_column is None:
-        notes.append('No column has role = "id", so the query cannot say whose each score is.')
+        notes.append('No column has role = "id", so the query returns the attributes instead.')
     if dialect not in TESTED_DIALECTS:
         notes.append(
             f"The {dialect} dialect is translated but not tested. Compare its results with"

@@ -25,13 +25,13 @@ from oddsmith.exports.sql_terms import (
     text,
     total,
 )
-from oddsmith.schemas.scores import MODEL_VERSION
+from oddsmith.schemas.scores import MODEL_VERSION, RESERVED_NAMES
 from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
 
 DEFAULT_TABLE = "applicants"
 DIALECTS = (PORTABLE, *sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql", "solr", "tableau"}))
 
-_ID, _SCORE, _WORST, _FAULT = "applicant_id", "total_points", "worst_points", "fault"
+_SCORE, _WORST, _FAULT = "total_points", "worst_points", "fault"
 # Each reason in a heat is compared with every other, so heats are kept small.
 _HEAT = 16
 
@@ -48,9 +48,11 @@ def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEF
         for n, attribute in enumerate(card.attributes, 1)
     ]
     steps = _Steps(_table(table), fenced=dialect in TESTED_DIALECTS)
-    _find_points(steps, card, inputs)
+    shown = {name: f"shown_{place}" for place, name in enumerate(_shown(card), 1)}
+    _find_points(steps, inputs, shown)
     wordings, keys = _add_up(steps, card, inputs)
-    query = steps.select(_results(card, wordings, _rank(steps, keys)))
+    results = _results(card, wordings, _rank(steps, keys))
+    query = steps.select({name: column(own) for name, own in shown.items()} | results)
     if dialect in ("tsql", "fabric"):
         _mark_as_unicode(query)
     written = query.sql(None if dialect == PORTABLE else dialect, pretty=True, copy=False)
@@ -63,13 +65,12 @@ class _Steps:
     def __init__(self, source: Sql, *, fenced: bool) -> None:
         self._source, self._fenced = source, fenced
         self._tables: list[exp.CTE] = []
-        self._carried: list[str] = []
+        self.carried: list[str] = []
+        """Columns that every later step passes on."""
 
     def add(self, name: str, columns: Mapping[str, Sql], keep: Sequence[str] = ()) -> None:
-        """The id and the totals are carried through every later step without being asked for."""
-        kept = [column(old) for old in (*self._carried, *keep) if old not in columns]
+        kept = [column(old) for old in (*self.carried, *keep) if old not in columns]
         named = [exp.Alias(this=sql, alias=exp.to_identifier(new)) for new, sql in columns.items()]
-        self._carried += [new for new in columns if new in (_ID, _SCORE, _WORST)]
         alias = exp.to_identifier(f"card_{len(self._tables) + 1}_{name}")
         self._tables.append(
             exp.CTE(
@@ -93,16 +94,28 @@ class _Steps:
         return exp.Select(expressions=list(columns)).from_(self._source, copy=False)
 
 
-def _find_points(steps: _Steps, card: ExportedCard, inputs: Inputs) -> None:
-    read = {_ID: _source(card.id_column)} if card.id_column else {}
+def _shown(card: ExportedCard) -> list[str]:
+    """The id, or else the attributes: a database returns rows in any order."""
+    if card.id_column is None:
+        return [one.name for one in card.attributes if one.name.lower() not in RESERVED_NAMES]
+    if card.id_column.lower() in RESERVED_NAMES:
+        raise InputError(
+            f"The id column {card.id_column} has the name of a column in the scores. Rename it in"
+            " the data and in oddsmith.toml."
+        )
+    return [card.id_column]
+
+
+def _find_points(steps: _Steps, inputs: Inputs, shown: Mapping[str, str]) -> None:
+    read: dict[str, Sql] = {}
     for one in inputs:
         read |= one.read(_source(one.attribute.name))
-    steps.add("cells", read)
-    cells = [name for name in read if name != _ID]
+    steps.add("cells", {own: _source(name) for name, own in shown.items()} | read)
+    steps.carried += shown.values()
     texts = [one.name("text") for one in inputs]
     for folds in zip_longest(*(one.folding_steps() for one in inputs)):
         changed = {name: fold for name, fold in zip(texts, folds, strict=True) if fold}
-        steps.add("letters", changed, keep=cells)
+        steps.add("letters", changed, keep=list(read))
     numbers = [one.name("text") for one in inputs if isinstance(one, NumberInput)]
     steps.add("values", {one.name("value"): one.value() for one in inputs}, keep=numbers)
     fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
@@ -143,6 +156,7 @@ def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str
         )
         keys[f"key_{group + 1}"] = total([shifted, exact(len(wordings) - 1 - group)])
     steps.add("totals", {_SCORE: score(at_worst=False), _WORST: score(at_worst=True)} | keys)
+    steps.carried += [_SCORE, _WORST]
     return wordings, list(keys)
 
 
@@ -201,7 +215,6 @@ def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict
     *grades, (last_grade, _) = policy.grades.items()
     approved = passes(_WORST, min(policy.cutoff_pd, policy.refer_pd or 1))
     return {
-        **({card.id_column: column(_ID)} if card.id_column else {}),
         "score": column(_SCORE),
         "pd": divide(approximate(1), exp.Paren(this=total([exact(1), odds]))),
         "grade": if_scored([(passes(_SCORE, pd), text(g)) for g, pd in grades], text(last_grade)),

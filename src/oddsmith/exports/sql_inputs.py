@@ -100,9 +100,10 @@ class NumberInput(Input):
             # SQLite would cast such text to 0, where other databases stop.
             faults = [_both(self._has_other_characters(), _negated(words))]
         codes = self.attribute.bins.codes
-        for limit, beyond in zip(self.attribute.limits(), (exp.LT, exp.GT), strict=True):
+        for limit, is_least in zip(self.attribute.limits(), (True, False), strict=True):
             if limit is not None:
-                fault: Sql = beyond(this=self._value(), expression=exact(limit))
+                sides = {"this": self._value(), "expression": exact(limit)}
+                fault: Sql = exp.LT(**sides) if is_least else exp.GT(**sides)
                 if codes:
                     fault = _both(fault, _negated(among(self._value(), map(exact, codes))))
                 faults.append(fault)

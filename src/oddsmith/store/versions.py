@@ -23,7 +23,7 @@ from oddsmith.store.project import Project, damaged
 from oddsmith.store.records import write_record
 
 if TYPE_CHECKING:
-    from oddsmith.binning.bins import AttributeBins
+    from oddsmith.binning.levels import AttributeBins
     from oddsmith.scoring.model import CreditModel
 
 HOLDOUT, SAMPLE, TRAINED_ON = "holdout.parquet", "sample.parquet", "trained_on.parquet"

@@ -141,6 +141,7 @@ def test_a_new_file_is_the_only_one_whose_attributes_are_read(oddsmith, project,
     assert "bureau_score" in [alarm["subject"] for alarm in outcome.json["alarms"]]
 
 
+@pytest.mark.slow
 def test_segments_add_up_to_the_whole_book(oddsmith, project):
     settings = project / "oddsmith.toml"
     text = settings.read_text().replace("\n[monitoring]\n", "\n")
@@ -159,6 +160,7 @@ def test_segments_add_up_to_the_whole_book(oddsmith, project):
     assert "chanel" in refused.stderr
 
 
+@pytest.mark.slow
 def test_with_no_id_and_no_date_each_file_is_a_period(oddsmith, tmp_path):
     project = trained(oddsmith, tmp_path, PAST[:3_000][[*ATTRIBUTES, TARGET]])
     empty = monitor(oddsmith, project)

@@ -42,7 +42,7 @@ class LevelCounter:
         now = np.zeros((len(self._watched.cohorts) * parts, 2, sum(widths)))
         group = applications["cohort"].cat.codes.to_numpy(np.intp) * parts + part
         for batch, index in by_batch(self._version.project, applications):
-            rows = applications.loc[index].filter([POSITION, "passes", "weight"])
+            rows = applications.loc[index, [POSITION, "passes"]]
             groups, within = np.unique(group[index], return_inverse=True)
             rows["group"] = within
             now[groups] += self._kept(batch.name, rows, partial(self._inputs, batch, rows))

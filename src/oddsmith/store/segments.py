@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from oddsmith.attributes import category_key
 from oddsmith.binning.levels import BLANK_LABEL
 from oddsmith.errors import InputError
-from oddsmith.store.watched import Watched, inbox_column
+from oddsmith.schemas.scores import POSITION
+from oddsmith.store.project import Project
+from oddsmith.store.watched import Watched, by_batch
 
 MOST_VALUES = 20
 OTHER = "(other)"
@@ -34,7 +36,7 @@ def segments_by(watched: Watched, name: str) -> Segments:
             f" {', '.join(known)}."
         )
     columns = [
-        inbox_column(version.project, watched.applications, name),
+        _inbox_column(version.project, watched.applications, name),
         version.holdout([name])[name],
     ]
     if (bins := version.bins().get(name)) is not None and bins.kind == "number":
@@ -44,6 +46,16 @@ def segments_by(watched: Watched, name: str) -> Segments:
     # A value that is not listed has the place -1, which wraps round to OTHER.
     places = (values.get_indexer(pd.Index(keys)) % (len(values) + 1) for keys in (now, before))
     return Segments([*values, OTHER], *places)
+
+
+def _inbox_column(project: Project, applications: pd.DataFrame, name: str) -> pd.Series:
+    """One input of each application; blank where its file lacks the column."""
+    parts = [
+        batch.read([name])[name].reindex(applications[POSITION][rows]).set_axis(rows)
+        for batch, rows in by_batch(project, applications)
+        if name in batch.columns()
+    ]
+    return (pd.concat(parts) if parts else pd.Series(dtype=float)).reindex(applications.index)
 
 
 def _keys(column: pd.Series) -> pd.Series:

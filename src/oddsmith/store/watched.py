@@ -61,9 +61,6 @@ def watched(version: Version, book: Book) -> Watched:
         batch=loans["batch"].astype("category"),
         **{POSITION: loans[POSITION]},
     )
-    if (weight := version.project.settings.only("weight")) is not None:
-        stated = inbox_column(version.project, applications, weight)
-        applications["weight"] = stated.astype(float).fillna(1)
     held = version.holdout([version.pd_column, BAD, LOAN_ID, WEIGHT])
     holdout = _scored(version, held[version.pd_column], held[BAD], held[LOAN_ID])
     holdout = holdout.assign(approved=holdout["passes"], weight=held[WEIGHT])
@@ -73,16 +70,6 @@ def watched(version: Version, book: Book) -> Watched:
 def by_batch(project: Project, applications: pd.DataFrame) -> Iterator[tuple[Batch, pd.Index]]:
     for name, rows in applications.groupby("batch", observed=True).groups.items():
         yield received.open_batch(project, "applications", str(name)), rows
-
-
-def inbox_column(project: Project, applications: pd.DataFrame, name: str) -> pd.Series:
-    """One input of each application; blank where its file lacks the column."""
-    parts = [
-        batch.read([name])[name].reindex(applications[POSITION][rows]).set_axis(rows)
-        for batch, rows in by_batch(project, applications)
-        if name in batch.columns()
-    ]
-    return (pd.concat(parts) if parts else pd.Series(dtype=float)).reindex(applications.index)
 
 
 def _scored(version: Version, pds: pd.Series, bad: pd.Series, ids: pd.Series) -> pd.DataFrame:

@@ -50,7 +50,9 @@ class Levels:
 def assemble(pre: PreBins, level_of: Integers, outcomes: Outcomes, rules: LevelRules) -> Levels:
     """`level_of` gives the level of each ordinary pre-bin."""
     ordinary = int(level_of.max()) + 1
-    cuts = tuple(pre.cuts[i] for i in np.flatnonzero(np.diff(level_of))) if pre.cuts else ()
+    cuts = (
+        tuple(pre.cuts[i] for i in np.flatnonzero(np.diff(level_of)).tolist()) if pre.cuts else ()
+    )
     labels = _name_intervals(cuts) if pre.kind == "number" else _name_groups(pre, level_of)
 
     of_prebin = np.append(level_of, np.full(pre.size - pre.ordinary, -1))

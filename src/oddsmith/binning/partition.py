@@ -28,7 +28,8 @@ def best_partition(
     total = np.full((count + 1, count + 1, phases, depth), -np.inf)
     total[0, :, 0, 0] = gain[0]
     came_from = np.zeros(total.shape, dtype=np.int64)
-    _fill(*map(np.ascontiguousarray, (gain, risk, rate)), direction, total, came_from)
+    gain, risk, rate = map(np.ascontiguousarray, (gain, risk, rate))
+    _fill(gain, risk, rate, direction, total, came_from)
 
     # With the number of levels as the first axis, a tie goes to the fewest.
     finals = total[:, count].T

@@ -124,7 +124,7 @@ def _by_level(levels: Levels, table: Floats, curvature: Floats) -> tuple[Floats,
     """The mean of `table` in each learned level, and its weight."""
     weight = np.bincount(levels.of_prebin, curvature + 1e-9)[: levels.learned]
     sums = np.bincount(levels.of_prebin, (curvature + 1e-9) * table)[: levels.learned]
-    return sums / weight, weight
+    return sums / weight, weight.astype(np.float64)
 
 
 def _tidy(

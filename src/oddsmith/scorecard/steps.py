@@ -79,7 +79,7 @@ def join_small_steps(
     joined = np.arange(len(values))
     first, last = adjustable.start, adjustable.stop
     while last - first > 1:
-        mass = np.bincount(joined, weight + _TINY)
+        mass = np.bincount(joined, weight + _TINY).astype(np.float64)
         means = np.bincount(joined, (weight + _TINY) * values) / mass
         ordered = follow_woe(means, mass, tally.merged(joined).woe(outcomes))
         steps = np.abs(np.diff(ordered[first:last]))

@@ -26,8 +26,9 @@ def report_training(
         cutoff_score=float(version.model.scale_.score_of_pd(version.policy.cutoff_pd)),
         report=project.version_report(version.number),
     )
-    charts = [_refresh_report(open_version(project, manifest.version)) for manifest in built]
-    artifacts.publish_summary("training", training_summary(result), *filter(None, charts))
+    numbers = {manifest.version for manifest in built} | {result.champion or version.number}
+    charts = [part for n in sorted(numbers) for part in _refresh_report(open_version(project, n))]
+    artifacts.publish_summary("training", training_summary(result), *charts)
     if trained:
         card = version.models.card.table()
         rows = zip(card["attribute"], card["level"], card["points"].round(2), strict=True)
@@ -39,12 +40,12 @@ def report_training(
     return result
 
 
-def _refresh_report(version: Version) -> str | None:
+def _refresh_report(version: Version) -> list[str]:
     """Write the report unless it still holds, and give its chart for the artifact."""
     out = version.project.version_report(version.number)
     if is_current(version, out):
-        return None
+        return []
     from oddsmith.reports.version import write_version_report
 
-    roc = write_version_report(version, out)
-    return artifacts.chart(f"The ROC curves of version {version.number}", roc)
+    title = f"The ROC curves of version {version.number}"
+    return [artifacts.heading(title), artifacts.chart(title, write_version_report(version, out))]

@@ -240,8 +240,7 @@ def _history(entries: list[Entry]) -> Table:
     rows = [
         (
             entry.number,
-            f"{entry.date:%Y-%m-%d}" if entry.date else formats.BLANK,
-            f"{entry.row['scored_at']:%Y-%m-%d}",
+            entry.day,
             entry.record.source,
             entry.record.model_version,
             _points(entry.row["score"]) if entry.is_scored else formats.BLANK,
@@ -250,8 +249,8 @@ def _history(entries: list[Entry]) -> Table:
         )
         for entry in entries
     ]
-    headers = ("Entry", "Date", "Scored", "File", "Version", "Score", "Decision", "Standing")
-    return Table(headers, rows, numeric=(0, 4, 5))
+    headers = ("Entry", "Date", "File", "Version", "Score", "Decision", "Standing")
+    return Table(headers, rows, numeric=(0, 3, 4))
 
 
 def _value(part: Part) -> str:

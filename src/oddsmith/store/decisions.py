@@ -43,6 +43,11 @@ class Entry:
         return date
 
     @property
+    def day(self) -> dt.date:
+        """Of the application, or else of its scoring, in UTC."""
+        return (self.date or self.record.scored_at).date()
+
+    @property
     def reasons(self) -> list[str]:
         return [self.row[name] for name in REASON_COLUMNS if self.row[name] is not None]
 
@@ -91,14 +96,11 @@ def choose_entry(
     version: int | None = None,
     number: int | None = None,
 ) -> Entry:
-    """The first score of the latest application, among the entries that match.
-
-    In a project with no date column, `date` is the day of scoring, in UTC.
-    """
+    """The first score of the latest application, among the entries that match."""
     matching = [
         entry
         for entry in entries
-        if date in (None, (entry.date or entry.record.scored_at).date())
+        if date in (None, entry.day)
         and version in (None, entry.record.model_version)
         and number in (None, entry.number)
     ]

@@ -1,6 +1,7 @@
 """The boosted model as a scikit-learn estimator."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes, Floats
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.columns import as_frame, find_columns
+from oddsmith.columns import as_frame, find_columns, is_one_applicant
 from oddsmith.errors import InputError
 from oddsmith.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
@@ -177,7 +178,7 @@ class BoostedClassifier(CreditModel):
         """A row for each attribute, a column for each applicant."""
         if not hasattr(self, "_coders"):
             check_is_fitted(self)
-        if isinstance(X, Mapping):
+        if is_one_applicant(X):
             return self._levels_of_one(list(X), list(X.values()))
         frame = as_frame(X)
         if not isinstance(X, pd.DataFrame):
@@ -199,7 +200,7 @@ class BoostedClassifier(CreditModel):
         map_columns(fill, range(len(columns)), rows=len(frame))
         return levels
 
-    def _levels_of_one(self, names: list[object], values: list[Any]) -> Codes:
+    def _levels_of_one(self, names: Sequence[object], values: list[Any]) -> Codes:
         pairs = zip(self._coders, find_columns(names, self.attribute_names_), strict=True)
         levels = [coder.level_of_one(values[at]) for coder, at in pairs]
         return np.array(levels, dtype=np.uint8).reshape(len(levels), 1)
@@ -236,9 +237,11 @@ class BoostedClassifier(CreditModel):
     def to_dict(self) -> dict[str, Any]:
         """Everything but the trees, as strict JSON."""
         check_is_fitted(self)
-        specs = self.attributes and {name: asdict(spec) for name, spec in self.attributes.items()}
+        specs = {name: asdict(spec) for name, spec in (self.attributes or {}).items()} or None
+        # A grid search hands over NumPy numbers, which JSON does not take.
+        parameters = json.dumps(self.get_params() | {"attributes": specs}, default=_plain)
         return {
-            "parameters": self.get_params() | {"attributes": specs},
+            "parameters": json.loads(parameters),
             "columns": self.feature_names_in_.tolist(),
             "classes": self.classes_.tolist(),
             "dropped": dict(self.dropped_),
@@ -283,3 +286,7 @@ def _in_chunks(work: Callable[[slice], None], rows: int) -> None:
 
 def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def _plain(value: np.generic | NDArray[Any]) -> Any:
+    return value.tolist()

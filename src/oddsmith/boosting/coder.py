@@ -99,7 +99,9 @@ class Coder:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         codes = np.array([list(bytes.fromhex(row)) for row in stored["codes"]], dtype=np.uint8)
-        return cls(**stored | {"codes": codes} | {name: tuple(stored[name]) for name in _SEQUENCES})
+        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in _SEQUENCES}
+        values: dict[str, Any] = {**stored, **tuples, "codes": codes}
+        return cls(**values)
 
 
 _SEQUENCES = ("cuts", "specials", "keys", "named_levels", "no_answer_words", "no_information_words")

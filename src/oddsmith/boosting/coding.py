@@ -105,7 +105,7 @@ def _learn_category(
     ordinary = apart == 0
     cell = place * FOLDS + fold
     parts = None, outcomes.bad, outcomes.weight * ~outcomes.bad, outcomes.weight * outcomes.bad
-    sums = np.array([np.bincount(cell, part, (blank + 1) * FOLDS) for part in parts])
+    sums: Floats = np.array([np.bincount(cell, part, (blank + 1) * FOLDS) for part in parts], float)
     sums = sums.reshape(len(parts), blank + 1, FOLDS)
     level, level_in_fold = apart.copy(), np.repeat(apart[:, None], FOLDS, axis=1)
     level[ordinary], level_in_fold[ordinary] = _rank_categories(sums[:, ordinary])
@@ -156,7 +156,7 @@ def _credible_excess(categories: Tally) -> tuple[Floats, Floats]:
 def _rank_by_risk(levels: Tally) -> Integers:
     common = levels.bads.sum() / max(1, levels.weight.sum())
     excess = (levels.bads - common * levels.weight) / (levels.weight + _PRIOR_LOANS)
-    return excess.argsort(kind="stable").argsort()
+    return np.argsort(np.argsort(excess, kind="stable"))
 
 
 def _codes(levels: Codes, ordinary_levels: int, outcomes: Outcomes) -> Codes:

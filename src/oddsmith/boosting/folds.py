@@ -23,7 +23,7 @@ def assign_folds(
         raise InputError(f"groups has shape {np.shape(groups)}; it needs {bad.shape}.")
     ids = groups if isinstance(groups, pd.Series) else pd.Series(np.asarray(groups))
     borrower, _ = ids.factorize(use_na_sentinel=False)
-    return _deal(np.bincount(borrower, bad) > 0, folds, rng)[borrower]
+    return np.asarray(_deal(np.bincount(borrower, bad) > 0, folds, rng)[borrower])
 
 
 def _deal(bad: NDArray[np.bool_], folds: int, rng: np.random.Generator) -> Folds:

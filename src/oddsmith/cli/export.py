@@ -81,6 +81,8 @@ def export(
     else:
         from oddsmith.exports.card_workbook import write_card_workbook
 
+        if version.manifest.rejects is not None:
+            notes.append("The levels' figures include declined applicants, with inferred outcomes.")
         leaks = {name: f"likely leak: {why}" for name, why in version.manifest.leaks.items()}
         write_card_workbook(exported, out, notes=notes, left_out=version.manifest.left_out | leaks)
 

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,9 @@ def project(oddsmith, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def every_family(oddsmith, project):
-    return compared(oddsmith, project, "--split")
+    found = compared(oddsmith, project, "--split")
+    # The next comparison in this project writes over the page.
+    return found | {"report": shutil.copy(found["report"], project)}
 
 
 def test_every_family_is_tested_on_three_tenths_of_the_loans_with_an_outcome(every_family):

@@ -106,7 +106,7 @@ class Background:
         if self._running_weight is None:
             return rng.integers(len(self._coded), size=count)
         points = rng.random(count) * self._running_weight[-1]
-        return np.searchsorted(self._running_weight[:-1], points, side="right")
+        return np.asarray(self._running_weight[:-1].searchsorted(points, side="right"))
 
 
 def _dtype(keys: list[str]) -> pd.CategoricalDtype:

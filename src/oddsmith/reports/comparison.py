@@ -112,7 +112,7 @@ def _verdict(result: ComparisonResult) -> str:
     close = [pair.b for pair in result.pairs if pair.a == best and pair.p_value >= _SIGNIFICANT]
     if not close:
         return f"The best is {best}, significantly ahead of every other family."
-    rivals = "any other family" if len(close) == len(others) > 1 else ", ".join(close)
+    rivals = "any other family" if len(close) == len(others) > 1 else " or ".join(close)
     return f"The best is {best}, but it is not significantly ahead of {rivals}."
 
 

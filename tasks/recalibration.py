@@ -56,7 +56,7 @@ def recalibrate_champion(
     if not calibrate_to_newest(parts, champion.models.folder, draft):
         return None
     shutil.copyfile(champion.models.folder / BINS, draft / BINS)
-    development = Development(parts.fitting, old.attributes, old.leaks)
+    development = Development(parts.fitting, old.attributes, old.leaks, rejects=old.rejects)
     choice = Choice(served=old.choice.served, why=f"it recalibrates version {old.version}")
     parts = replace(parts, left_out=old.left_out)
     manifest = measure(project, challenger.lineage, parts, development, choice, old, draft)

@@ -9,6 +9,7 @@ import pandas as pd
 from oddsmith import files
 from oddsmith.errors import InputError
 from oddsmith.keys import hash_keys
+from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage, LoanCounts, Source
 from oddsmith.store import tables
 from oddsmith.store.past_loans import SOURCE, PastLoans, past_loans
@@ -18,7 +19,9 @@ from oddsmith.tasks.stage import stage
 
 LEAST_OF_EACH_CLASS = 10
 
-_MODEL_SETTINGS = {"columns", "training", "scale", "scorecard", "booster", "rejects", "retraining"}
+_MODEL_TABLES = ("data", "training", "scale", "scorecard", "booster", "rejects", "retraining")
+# These leave the model as it is, or change it only through the loans, which have their own hash.
+_OTHER_KEYS = {"file", "extract_date", "outcomes_final", "promote_automatically"}
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,6 @@ def select_loans(
     data_hash = _data_hash(past, used)
     if declined is not None:
         data_hash = files.text_hash(data_hash, declined.receipt.sha256)
-    settings = project.settings.model_dump_json(
-        include=_MODEL_SETTINGS,
-        exclude={"retraining": {"promote_automatically"}},
-        exclude_defaults=True,
-    )
     known_by = past.loans["known_on"].max()
     if past.overdue:
         cohorts = ", ".join(f"{day:%Y-%m}" for day in past.overdue[-6:])
@@ -64,7 +62,7 @@ def select_loans(
         as_of=as_of,
         outcomes_known_by=None if pd.isna(known_by) else known_by.date(),
         data_hash=data_hash,
-        fingerprint=files.text_hash(data_hash, settings, history.receipt.contract_hash),
+        fingerprint=files.text_hash(data_hash, _model_settings(project.settings)),
         sources=[_source(batch) for batch in past.sources],
         declined=_source(declined) if declined else None,
         counts=past.counts,
@@ -82,6 +80,16 @@ def _data_hash(past: PastLoans, used: list[Batch]) -> str:
     keys, bad = hash_keys(past.loans), past.loans["bad"].to_numpy() == 1
     outcomes = f"{len(keys)} {keys[bad].sum()} {keys[~bad].sum()}"
     return files.text_hash(*sorted(batch.receipt.sha256 for batch in used), outcomes)
+
+
+def _model_settings(settings: Settings) -> str:
+    """Defaults are left out, so that a new setting does not outdate every stored version."""
+    stated = {name: getattr(settings, name) for name in _MODEL_TABLES}
+    stated |= {f"columns.{name}": column for name, column in settings.columns.items()}
+    return " ".join(
+        name + table.model_dump_json(exclude=_OTHER_KEYS, exclude_defaults=True)
+        for name, table in stated.items()
+    )
 
 
 def _check_classes(project: Project, counts: LoanCounts, source: str, as_of: dt.date) -> None:

@@ -31,13 +31,17 @@ def hash_ids(ids: Any, *, seed: int = 0) -> Hashes:
     return _hash_texts(ends, np.frombuffer(characters, np.uint8), np.uint64(seed))
 
 
+def hash_ids_with_dates(ids: Any, dates: Any | None) -> Hashes:
+    """One hash for each id together with its date. Either may be a Series or an Arrow array."""
+    if dates is None:
+        return hash_ids(ids)
+    moments = np.asarray(dates).astype("datetime64[ms]").view(np.uint64)
+    return hash_ids(ids) + moments * np.uint64(0x9E3779B97F4A7C15)
+
+
 def hash_keys(rows: pd.DataFrame) -> Hashes:
     """One hash for each row's `ID` together with its `DATE`, where there is one."""
-    hashes = hash_ids(rows[ID])
-    if DATE not in rows:
-        return hashes
-    moments = rows[DATE].to_numpy().astype("datetime64[ms]").view(np.uint64)
-    return hashes + moments * np.uint64(0x9E3779B97F4A7C15)
+    return hash_ids_with_dates(rows[ID], rows.get(DATE))
 
 
 def find(wanted: Hashes, among: Hashes) -> NDArray[np.intp]:

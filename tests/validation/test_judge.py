@@ -114,7 +114,9 @@ def test_failing_rows_match_a_check_of_every_cell(tmp_path, monkeypatch, seed):
 
 
 def test_keys_that_only_share_a_hash_both_pass(tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "key_hashes", lambda ids, _: np.zeros(len(ids), np.uint64))
+    monkeypatch.setattr(
+        repeats, "hash_ids_with_dates", lambda ids, _: np.zeros(len(ids), np.uint64)
+    )
     assert list(validate(tmp_path, loans(changes=[(9, "id", "MARK1")]))[1]) == [9]
 
 

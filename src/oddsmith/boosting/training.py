@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +21,16 @@ from oddsmith.boosting.forest import Floats, Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides, Recipe, Stage, plan
 from oddsmith.boosting.scorer import Scorer
+from oddsmith.errors import OddsmithError
 from oddsmith.parallel import core_count, map_in_threads
+
+try:
+    import lightgbm
+except OSError as error:
+    raise OddsmithError(
+        f"LightGBM cannot load ({error}). It needs the OpenMP library: `apt-get install libgomp1`,"
+        " or `brew install libomp` on macOS."
+    ) from None
 
 _ROUNDS_PER_CHECK = 5
 _PATIENCE = 4.0

@@ -12,17 +12,17 @@ from oddsmith.attributes import category_key
 from oddsmith.binning.levels import AttributeBins
 from oddsmith.decisions.policy import Policy
 from oddsmith.errors import InputError
-from oddsmith.reading.text import _BLANK_TEXTS, _PADDING
+from oddsmith.reading import text
 from oddsmith.schemas.contract import Column
 from oddsmith.scoring.reasons import SHORTFALL_STEP
 
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
 
-BLANK_TEXTS: list[str] = _BLANK_TEXTS.to_pylist()
+BLANK_TEXTS: list[str] = list(text.BLANK_TEXTS)
 """What a blank category may look like, once trimmed. Letter case counts."""
 PADDING = "".join(
-    sorted({*_PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
+    sorted({*text.PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
 )
 """The characters that are trimmed from a category."""
 

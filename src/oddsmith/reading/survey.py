@@ -118,13 +118,13 @@ def survey(source: Source, target: int, key: list[int]) -> Survey:
 
 
 def _key_hashes(block: pa.Table, key: list[int]) -> NDArray[np.uint64]:
-    from oddsmith.schemas.keys import key_hashes
+    from oddsmith.keys import hash_ids_with_dates
 
     ids, *dates = (cells_at(block, position) for position in key)
     ids = parse_ids(ids).values
     if dates and not pa.types.is_timestamp(dates[0].type):  # Compared as they are written.
         ids, dates = pc.binary_join_element_wise(ids, as_text(dates[0]), "\0"), []
-    hashes = key_hashes(ids, dates[0] if dates else None)
+    hashes = hash_ids_with_dates(ids, dates[0] if dates else None)
     return hashes[np.asarray(ids.is_valid(), dtype=np.bool_)]
 
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from oddsmith.schemas.staged import ARROW_TYPES
 
 # "NA" and "None" are not here: they can be categories.
-_BLANK_TEXTS = pa.array(["", "?", "NULL", "#N/A", "NaN", "nan", r"\N"])
-_PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
+BLANK_TEXTS = ("", "?", "NULL", "#N/A", "NaN", "nan", r"\N")
+PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
 
 
 class Parsed(NamedTuple):
@@ -75,10 +75,10 @@ def _exact_below(kind: pa.DataType) -> float:
 
 def tidy(cells: pa.Array) -> pa.Array:
     """Text without stray spaces, with one spelling of each accent, and null for a blank."""
-    text = pc.utf8_trim(as_text(cells), _PADDING)
+    text = pc.utf8_trim(as_text(cells), PADDING)
     if pc.string_is_ascii(text).false_count:
         text = by_distinct(text, _composed).values
-    return blank_where(pc.is_in(text, _BLANK_TEXTS), text)
+    return blank_where(pc.is_in(text, pa.array(BLANK_TEXTS)), text)
 
 
 def _composed(text: pa.Array) -> Parsed:

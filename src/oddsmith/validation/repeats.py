@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from oddsmith.schemas.keys import key_hashes
+from oddsmith.keys import hash_ids_with_dates
 from oddsmith.schemas.staged import ROW
 
 Integers = NDArray[np.int64]
@@ -58,4 +58,4 @@ def _hashed_groups(
     for index in range(file.num_row_groups):
         group = file.read_row_group(index, [ROW, *key]).drop_null()
         ids, *dates = (group[name].combine_chunks() for name in key)
-        yield group, key_hashes(ids, dates[0] if dates else None)
+        yield group, hash_ids_with_dates(ids, dates[0] if dates else None)

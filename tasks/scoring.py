@@ -4,6 +4,7 @@ import datetime as dt
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,8 +110,9 @@ def _with_quarantined(decided: pd.DataFrame, failures: "pd.Series[str]") -> pd.D
 @stage()
 def summarise(job: Job) -> ScoreSummary:
     verdicts = ["grade", "decision"]
-    decisions, flagged, rescores = Counter(dict.fromkeys(DECISIONS, 0)), 0, 0
-    moves: dict[str, Counter[tuple[str, str]]] = {name: Counter() for name in verdicts}
+    decisions: Counter[Any] = Counter(dict.fromkeys(DECISIONS, 0))
+    flagged = rescores = 0
+    moves: dict[str, Counter[Any]] = {name: Counter() for name in verdicts}
     for group, path in enumerate(ledger.parts_in(job.folder)):
         columns = [*verdicts, "flags"]
         now = tables.to_frame(tables.read_arrow(path, columns, as_categories=columns))

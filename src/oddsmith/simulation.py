@@ -78,7 +78,7 @@ def _draw_applicants(
     def blank(values: Floats, chance: float | Floats) -> Floats:
         return np.where(rng.random(rows) < chance, np.nan, values)
 
-    def choose(risks: dict[str, float], tilt: Floats) -> tuple[pd.Categorical, Floats]:
+    def choose(risks: dict[str, float], tilt: Floats) -> "tuple[pd.Categorical[str], Floats]":
         codes = (special.ndtr(tilt + noise()) * len(risks)).astype(int).clip(0, len(risks) - 1)
         categories = pd.Categorical.from_codes(codes, pd.Index(list(risks)))
         return categories, np.array(list(risks.values()))[codes]

@@ -27,7 +27,7 @@ _FIGURES = (
 )
 
 
-def protected_groups(column: "pd.Series[Any]") -> pd.Categorical:
+def protected_groups(column: "pd.Series[Any]") -> "pd.Categorical[str]":
     """Each row's group. Blanks are one, and a number with many values is cut into fifths.
 
     Values beyond the twelve commonest, or that fewer than five rows have, are pooled.
@@ -83,11 +83,11 @@ def proxy_strengths(
     for name, level in levels.items():
         cells = level.astype(np.intp) * count + groups.codes
         table = np.bincount(cells, weight, (int(level.max()) + 1) * count).reshape(-1, count)
-        strengths[name] = _cramers_v(table[table.any(axis=1)], float(rows))
+        strengths[name] = _cramers_v(table[table.any(axis=1)].astype(float), float(rows))
     return pd.Series(strengths, dtype=float).sort_values(ascending=False, kind="stable")
 
 
-def _bands(values: NDArray[np.float64]) -> pd.Categorical:
+def _bands(values: NDArray[np.float64]) -> "pd.Categorical[str]":
     known = values[~np.isnan(values)]
     cuts = np.unique(np.quantile(known, np.arange(1, _BANDS) / _BANDS, method="higher"))
     cuts = cuts[cuts > known.min()]

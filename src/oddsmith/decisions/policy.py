@@ -22,11 +22,13 @@ class Policy:
     refer_pd: float | None = None
     reasons_against: ReasonMethod = "cutoff"
 
-    def grade(self, pds: NDArray[np.float64]) -> pd.Categorical:
+    def grade(self, pds: NDArray[np.float64]) -> "pd.Categorical[str]":
         codes = np.searchsorted(list(self.grades.values()), pds, side="left")
         return pd.Categorical.from_codes(codes, pd.Index(list(self.grades)))
 
-    def decision(self, pds: NDArray[np.float64], worst_pds: NDArray[np.float64]) -> pd.Categorical:
+    def decision(
+        self, pds: NDArray[np.float64], worst_pds: NDArray[np.float64]
+    ) -> "pd.Categorical[str]":
         """An approval that the riskiest reading of its No Information would reverse is referred."""
         highest_approved = min(self.cutoff_pd, self.refer_pd or 1)
         codes = np.where(pds > self.cutoff_pd, 2, worst_pds > highest_approved)
@@ -49,7 +51,7 @@ def decide(model: CreditModel, applicants: pd.DataFrame, policy: Policy) -> pd.D
     return pd.DataFrame(columns, index=applicants.index, copy=False)
 
 
-def _flags(no_information: NDArray[np.bool_], names: Sequence[str]) -> pd.Categorical:
+def _flags(no_information: NDArray[np.bool_], names: Sequence[str]) -> "pd.Categorical[str]":
     codes = np.zeros(len(no_information), dtype=np.int32)
     wordings = [""]
     flagged = np.flatnonzero(no_information.any(axis=1))
@@ -59,6 +61,6 @@ def _flags(no_information: NDArray[np.bool_], names: Sequence[str]) -> pd.Catego
         _, examples, pattern = np.unique(patterns, return_index=True, return_inverse=True)
         codes[flagged] = pattern + 1
         for row in flagged[examples]:
-            lost = ", ".join(names[place] for place in np.flatnonzero(no_information[row]))
+            lost = ", ".join(names[place] for place in np.flatnonzero(no_information[row]).tolist())
             wordings.append(f"No Information: {lost}")
     return pd.Categorical.from_codes(codes, pd.Index(wordings, dtype="str"))

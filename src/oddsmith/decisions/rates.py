@@ -54,7 +54,8 @@ class ScoredLoans:
         weight, rows = self.weight, len(hit)
         if hit.all() or not hit.any():
             if self.borrower is not None:
-                weight = np.bincount(np.unique(self.borrower, return_inverse=True)[1], weight)
+                borrower = np.unique(self.borrower, return_inverse=True)[1]
+                weight = np.bincount(borrower, weight).astype(float)
             return Rate(float(hit[0]), float(weight.sum() ** 2 / (weight @ weight)))
         value = float(np.average(hit, weights=weight))
         error = standard_error_of_mean(hit, sample_weight=weight)

@@ -123,7 +123,7 @@ def _variance(influence: Floats, bad: NDArray[np.bool_], groups: ArrayLike | Non
         # Obuchowski (1997): borrowers, not rows, are the independent units.
         totals = np.bincount(pd.factorize(np.asarray(groups))[0], influence)
         if len(totals) < len(influence):
-            return _sum_of_squares(totals)
+            return _sum_of_squares(totals.astype(float))
     return _sum_of_squares(influence[bad]) + _sum_of_squares(influence[~bad])
 
 

@@ -65,7 +65,7 @@ def profile_attributes(holdout: Holdout) -> tuple[list[Period], list[Profile]]:
     for name, rows in levels.items():
         level = np.r_[bins[name].locate(sample[name]), holdout.levels[name]].astype(np.intp)
         tally = np.bincount(level * cells + cell, weight, len(rows) * cells)
-        goods, bads = tally.reshape(len(rows), len(periods), 2).T
+        goods, bads = tally.astype(float).reshape(len(rows), len(periods), 2).T
         loans = goods + bads
         before, after = (
             _as_rows(loans[part].sum(axis=0), len(frame))
@@ -123,8 +123,8 @@ def _over(top: Floats, bottom: Floats) -> Floats:
 def _gini(goods: Floats, bads: Floats, woe: Floats) -> Floats:
     """Of the development WoE, for each row of counts by level."""
     _, tie = np.unique(woe, return_inverse=True)
-    pooled = np.zeros((2, tie.max() + 1, len(goods)))
-    np.add.at(pooled, (slice(None), tie), np.stack([goods.T, bads.T]))
-    goods, bads = pooled
+    pooled = np.zeros((tie.max() + 1, 2, len(goods)))
+    np.add.at(pooled, tie, np.stack([goods.T, bads.T], axis=1))
+    goods, bads = pooled.swapaxes(0, 1)
     ranked_right = (goods * (bads.cumsum(axis=0) - bads / 2)).sum(axis=0)
     return 2 * _over(ranked_right, goods.sum(axis=0) * bads.sum(axis=0)) - 1

@@ -39,7 +39,7 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "grid.color": "#e8ecf0",
     "lines.linewidth": 1.8,
     "lines.markersize": 4.5,
@@ -89,7 +89,7 @@ def chart(
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         draw(axes)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        FigureCanvasSVG(figure).print_svg(svg, metadata=metadata)
+        FigureCanvasSVG(figure).print_svg(svg, metadata=metadata)  # type: ignore[no-untyped-call]
     return Markup(_inline(svg.getvalue()))
 
 

@@ -176,4 +176,4 @@ class Holdout:
 
 
 def _spread(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(np.intp))

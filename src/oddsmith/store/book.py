@@ -70,7 +70,7 @@ def first_of_each_key(frames: list[pd.DataFrame]) -> pd.DataFrame:
     loans = pd.concat(frames, ignore_index=True)
     frame = np.repeat(np.arange(len(frames)), [len(rows) for rows in frames])
     first = pd.Series(frame).groupby(hash_keys(loans), sort=False).transform("first").to_numpy()
-    return loans[frame == first].reset_index(drop=True)
+    return loans.take(np.flatnonzero(frame == first)).reset_index(drop=True)
 
 
 def outcome_reports(project: Project) -> pd.DataFrame:

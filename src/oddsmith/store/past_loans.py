@@ -106,7 +106,7 @@ def _history_rows(
         rows["known_on"] = rows["known_on"].fillna(window_end)
     extracted = pd.Timestamp(data.extract_date or as_of)
     if data.outcomes_final:
-        rows["known_on"] = rows["known_on"].clip(upper=extracted)
+        rows["known_on"] = rows["known_on"].mask(rows["known_on"] > extracted, extracted)
     # A loan that was still in its window when the file was made was only good so far.
     provisional = (rows["known_on"] > extracted) & (rows["bad"] == 0)
     unknown = provisional | (rows["known_on"].dt.normalize() > pd.Timestamp(as_of))

@@ -32,7 +32,7 @@ def gather(project: Project, records: Iterable[BatchRecord], wanted: Path, path:
     """Add to the file at `path` these records' scores of the ids that `list_ids` wrote."""
     ids = tables.read_frame(wanted)[ID].to_numpy()
     with tables.parquet_writer(path, _SCHEMA) as writer:
-        if path.exists() and sum(tables.row_group_sizes(path)):
+        if path.exists() and any(tables.row_group_sizes(path)):
             writer.write_table(tables.read_arrow(path))
         for record in records:
             for part in ledger.score_parts(project, record, _VERDICTS):

@@ -55,7 +55,12 @@ def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Al
     covariance += np.outer(baseline_error, baseline_error)
 
     now, before = _ginis(rankings), _ginis([one.estimate for one in expected])
-    test = SequentialTest(1 / variance, covariance, rules.false_alarm_budget)
+    # A holdout whose Gini is high by luck also understates every error. This widening is what
+    # testing the log-odds of the AUC would do, to first order.
+    gini = float(np.clip(before[0], 0, 0.9))
+    test = SequentialTest(
+        1 / variance, covariance, rules.false_alarm_budget, widening=gini / (1 - gini**2)
+    )
     alarms = []
     for episode in test.episodes(before - now, rules.material_gini_fall):
         fallen, baseline = (_mean(gini, 1 / variance, episode) for gini in (now, before))

@@ -34,9 +34,15 @@ class Episode:
 
 
 class SequentialTest:
-    """`precision` weighs the periods of a run, and `covariance` is that of their gaps."""
+    """`precision` weighs the periods of a run, and `covariance` is that of their gaps.
 
-    def __init__(self, precision: Floats, covariance: Floats, budget: float) -> None:
+    Where errors grow with the gap, `widening` is their relative growth for each unit of it.
+    """
+
+    def __init__(
+        self, precision: Floats, covariance: Floats, budget: float, *, widening: float = 0.0
+    ) -> None:
+        self._widening = widening
         self._precision, self._covariance, self._budget = precision, covariance, budget
         self._thresholds: list[float] = []
         self._simulation = self._simulate_thresholds()
@@ -64,7 +70,7 @@ class SequentialTest:
         for last in range(start, len(gaps)):
             run, means, errors = self._runs(start, last)
             gap = means @ gaps[run]
-            z = np.where(gap >= material, gap / errors, 0)
+            z = np.where(gap >= material, gap / (errors * (1 + self._widening * np.abs(gap))), 0)
             if z.max() > 0 and z.max() > self._threshold(last):
                 return run.start + int(z.argmax()), last
         return None

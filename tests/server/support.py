@@ -100,7 +100,11 @@ class Api:
             )
 
     def post(self, path, **body):
-        return self.client.post(path, json=body).raise_for_status().json()
+        def answer():
+            response = self.client.post(path, json=body)
+            return response.status_code != httpx.codes.SERVICE_UNAVAILABLE and response
+
+        return eventually(answer).raise_for_status().json()
 
     def deployment(self, job):
         path = f"/deployments/name/oddsmith-{job}/{self.deployment_name or job}"

@@ -45,6 +45,8 @@ def test_after_sigkill_and_a_move_dead_runs_crash_and_a_missed_schedule_runs_onc
         deployment = f"/deployments/{serve.api.deployment('rescore')['id']}"
         serve.api.client.patch(deployment, json={"concurrency_limit": 1}).raise_for_status()
         dead = start_a_stuck_run(serve.api)
+        # The edit dropped the planned runs, and the scheduler plans them again.
+        eventually(lambda: len(serve.api.runs("rescore")) == 4)
         children = serve.children()
         serve.process.kill()
         eventually(lambda: not alive(children))

@@ -60,6 +60,6 @@ def test_a_process_worker_scores_monitors_and_retrains(trained, tmp_path):
                 (retraining,) = eventually(lambda: api.triggered("train"))
                 api.completed(retraining["id"])
             finally:
-                worker.terminate()
+                worker.kill()
     assert (project.root / "scores.csv").exists()
     assert project.version(2).is_dir()

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, OddsmithError
 from oddsmith.server import environment
 from oddsmith.server.address import find_served, new_password
 from oddsmith.server.launch import launched
@@ -30,11 +31,19 @@ class Session:
 
     def run(self, flow: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Return the flow's result, or raise its exception."""
+        import httpx
+
         if not self._ready:
             _resume_collection()
             self._wait_for_server()
             self._ready = True
-        return flow(*args, **kwargs)
+        try:
+            return flow(*args, **kwargs)
+        except httpx.HTTPError as error:
+            raise OddsmithError(
+                f"The Prefect server failed during the run ({type(error).__name__}). Check that it"
+                " is running and that its disk has room, then run the command again."
+            ) from None
 
 
 @contextmanager
@@ -107,7 +116,7 @@ def _check_named_server() -> None:
     import httpx
     from prefect.client.orchestration import get_client
 
-    url = httpx.URL(os.environ["PREFECT_API_URL"]).copy_with(userinfo=b"")
+    url = re.sub(r"//[^/]*@", "//", os.environ["PREFECT_API_URL"])  # without a password
     remedy = "Correct PREFECT_API_URL, or unset it to run without a server of your own."
     try:
         with get_client(sync_client=True) as client:
@@ -119,5 +128,5 @@ def _check_named_server() -> None:
             f"The Prefect server at {url} answered {error.response.status_code}"
             f" {error.response.reason_phrase}. {remedy}"
         ) from None
-    except httpx.TransportError as error:
+    except (httpx.TransportError, httpx.InvalidURL) as error:
         raise InputError(f"No Prefect server answers at {url}: {error}. {remedy}") from None

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from oddsmith.binning.leaks import find_leaks
 from oddsmith.comparison.families import (
     Family,
     Setting,
@@ -31,11 +30,12 @@ from oddsmith.store import tables
 from oddsmith.store.past_loans import HISTORY, SOURCE
 from oddsmith.store.project import Project
 from oddsmith.tasks import artifacts
+from oddsmith.tasks.assembly import PART, loan_weights, usable_attributes, write_parts
 from oddsmith.tasks.estimators import new_booster, new_card, specs_of
+from oddsmith.tasks.fitting import leaks_among
 from oddsmith.tasks.parts import Loans
 from oddsmith.tasks.runner import run_each
 from oddsmith.tasks.selection import Selection
-from oddsmith.tasks.split import _PART, _usable_attributes, _weights, _write_parts
 from oddsmith.tasks.stage import stage
 
 _FOLD, _RISK = "fold", "risk"
@@ -74,24 +74,23 @@ def fold_loans(
 ) -> FoldedLoans:
     settings, loans = project.settings, tables.read_frame(selection.loans)
     sources = {int(place): selection.sources[place] for place in loans[SOURCE].unique()}
-    attributes, left_out = _usable_attributes(project, list(sources.values()))
+    attributes, left_out = usable_attributes(project, list(sources.values()))
     everyone = np.ones(len(loans), dtype=bool)
-    weight = _weights(project, loans, selection.sources[HISTORY], everyone).to_numpy()
+    weight = loan_weights(project, loans, selection.sources[HISTORY], everyone).to_numpy(np.float64)
     most = max_loans or most_compared(len(attributes))
     rng = np.random.default_rng(settings.training.seed)
     rows, drawn_weight = draw_rows(loans["bad"].to_numpy() == 1, weight, most, rng)
     refuse_if_too_large(rows=len(rows), attributes=len(attributes))
-    loans = loans.iloc[rows].reset_index(drop=True).assign(**{WEIGHT: drawn_weight, _PART: 0})
+    loans = loans.iloc[rows].reset_index(drop=True)
+    loans[WEIGHT], loans[PART] = drawn_weight, 0
     path, folds_path = scratch / "compared.parquet", scratch / "folds.parquet"
-    _write_parts(loans, sources, attributes, [path])
+    write_parts(loans, sources, attributes, [path])
 
     written = tables.read_frame(path)
     bad = written[BAD].to_numpy() == 1
     fold = deal_folds(written[LOAN_ID], bad, split=split, seed=settings.training.seed)
     tables.write_frame(pd.DataFrame({_FOLD: fold}), folds_path)
-    leaks = {}
-    if attributes:
-        leaks = find_leaks(written[attributes], bad, attributes=specs_of(settings, attributes))
+    leaks = leaks_among(Loans.of(written, attributes), settings)
     kept = [name for name in attributes if name not in leaks]
     if not any(written[name].nunique(dropna=False) > 1 for name in kept):
         held = f" Held out as likely leaks: {', '.join(leaks)}." if leaks else ""

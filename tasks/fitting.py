@@ -4,11 +4,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from oddsmith.binning.leaks import find_leaks
 from oddsmith.boosting import tuning
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.errors import InputError
+from oddsmith.keys import is_repeat
 from oddsmith.schemas.rejects import RejectInference
+from oddsmith.schemas.settings.project import Settings
 from oddsmith.store.models import Models
 from oddsmith.store.project import Project
 from oddsmith.tasks.estimators import new_binner, new_booster, new_card, specs_of
@@ -32,12 +36,22 @@ class Development:
         return Loans.read(self.augmented or self.path, self.attributes)
 
 
+def leaks_among(loans: Loans, settings: Settings) -> dict[str, str]:
+    """Judged on one loan of each borrower: repeated values would make noise look telling."""
+    X, bad = loans.X, loans.bad
+    if loans.groups is not None:
+        shuffled = np.random.default_rng(settings.training.seed).permutation(len(bad))
+        rows = np.sort(shuffled[~is_repeat(loans.groups[shuffled])])
+        X, bad = X.iloc[rows], bad[rows]
+    if X.empty or bad.min() == bad.max():
+        return {}
+    return find_leaks(X, bad, attributes=specs_of(settings, list(X.columns)))
+
+
 @stage("Binning")
 def bin_attributes(project: Project, path: Path, attributes: list[str], draft: Path) -> Development:
     settings, loans = project.settings, Loans.read(path, attributes)
-    leaks = {}
-    if attributes:
-        leaks = find_leaks(loans.X, loans.bad, attributes=specs_of(settings, attributes))
+    leaks = leaks_among(loans, settings)
     kept = [name for name in attributes if name not in leaks]
     if not kept:
         held = f" Held out as likely leaks: {', '.join(leaks)}." if leaks else ""

@@ -1,30 +1,25 @@
 """Divide the mature loans into development and holdout, and write each part."""
 
 import datetime as dt
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from oddsmith import splitting
 from oddsmith.errors import InputError
 from oddsmith.keys import DATE, ID
 from oddsmith.memory import refuse_if_too_large
-from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
-from oddsmith.schemas.scores import POSITION
-from oddsmith.schemas.staged import ARROW_TYPES
+from oddsmith.schemas.loans import WEIGHT
 from oddsmith.schemas.version import Manifest, Part, SplitSummary
 from oddsmith.store import tables
 from oddsmith.store.past_loans import HISTORY, SOURCE
 from oddsmith.store.project import Project
-from oddsmith.store.received import Batch
+from oddsmith.tasks.assembly import PART, loan_weights, usable_attributes, write_parts
 from oddsmith.tasks.parts import Parts
 from oddsmith.tasks.selection import Selection
 from oddsmith.tasks.stage import stage
 
-_PART = "part"
 _FITTING, _RESERVE, _HOLDOUT, _UNUSED = range(4)
 _LEAST_OF_EACH_CLASS = 2
 # With this many loans of each class, a tenth is enough to choose a model and is not missed.
@@ -57,10 +52,10 @@ def split_loans(
             seed=settings.training.seed,
         )
         part[development.index[reserve.holdout]] = _RESERVE
-    loans[_PART] = part.astype(np.int8)
+    loans[PART] = part.astype(np.int8)
 
     sources = {int(place): selection.sources[place] for place in loans[SOURCE].unique()}
-    attributes, left_out = _usable_attributes(project, list(sources.values()))
+    attributes, left_out = usable_attributes(project, list(sources.values()))
     refuse_if_too_large(rows=len(loans), attributes=len(attributes))
     carried = [
         *attributes,
@@ -68,8 +63,8 @@ def split_loans(
         *(champion.attributes if champion else []),
     ]
     paths = [scratch / f"{name}.parquet" for name in ("fitting", "reserve", "holdout")]
-    loans[WEIGHT] = _weights(project, loans, selection.sources[HISTORY], split.development)
-    _write_parts(loans, sources, list(dict.fromkeys(carried)), paths)
+    loans[WEIGHT] = loan_weights(project, loans, selection.sources[HISTORY], split.development)
+    write_parts(loans, sources, list(dict.fromkeys(carried)), paths)
     reserve_path = paths[_RESERVE] if reserving else None
     return Parts(paths[_FITTING], reserve_path, paths[_HOLDOUT], attributes, left_out, summary)
 
@@ -122,72 +117,3 @@ def _summarise(loans: pd.DataFrame, split: splitting.Split, mature: int) -> Spli
         holdout_from=None if split.holdout_from is None else pd.Timestamp(split.holdout_from),
         set_aside=mature - sum(part.rows for part in parts.values()),
     )
-
-
-def _usable_attributes(project: Project, sources: list[Batch]) -> tuple[list[str], dict[str, str]]:
-    """An attribute that some file lacks would be learned as a mark of that file."""
-    columns, left_out = project.settings.columns, {}
-    for batch in sources:
-        held = batch.columns()
-        for name in project.settings.names("attribute"):
-            if columns[name].force == "out":
-                left_out[name] = "forced out by hand"
-            elif held.get(name) != ARROW_TYPES[columns[name].type]:
-                left_out[name] = (
-                    f"{batch.receipt.source} does not have it as a {columns[name].type}"
-                )
-    return [name for name in project.settings.names("attribute") if name not in left_out], left_out
-
-
-def _weights(
-    project: Project, loans: pd.DataFrame, history: Batch, development: splitting.Mask
-) -> "pd.Series[float]":
-    """Only the history can be a sample; the inbox is the population itself."""
-    weight = pd.Series(1.0, index=loans.index)
-    sampled, bad = loans[SOURCE] == HISTORY, loans["bad"] == 1
-    if column := project.settings.only("weight"):
-        weight[sampled] = history.read([column])[column][loans[POSITION][sampled]].to_numpy()
-    rate = project.settings.training.population_bad_rate
-    known = sampled & development
-    if rate is not None and 0 < bad[known].sum() < known.sum():
-        seen = weight[known & bad].sum() / weight[known].sum()
-        weight[sampled] *= np.where(bad[sampled], rate / seen, (1 - rate) / (1 - seen))
-    return weight
-
-
-def _write_parts(
-    loans: pd.DataFrame, sources: dict[int, Batch], carried: list[str], paths: list[Path]
-) -> None:
-    """Streams each source's rows to their parts. A column that a source lacks is blank there."""
-    types = {
-        name: kind for batch in reversed(sources.values()) for name, kind in batch.columns().items()
-    }
-    fields = [pa.field(name, types[name]) for name in carried if name in types]
-    loans = loans.rename(columns={ID: LOAN_ID, DATE: LOAN_DATE})
-    loans[BAD] = loans["bad"].astype(np.int8)
-    own = pa.Table.from_pandas(
-        loans.filter([LOAN_ID, LOAN_DATE, BAD, WEIGHT]), preserve_index=False
-    )
-    schema = pa.schema([*fields, *own.schema])
-    with ExitStack() as stack:
-        writers = [
-            stack.enter_context(tables.parquet_writer(path, schema, compression="none"))
-            for path in paths
-        ]
-        for place, batch in sources.items():
-            rows = np.flatnonzero(loans[SOURCE] == place)
-            positions, parts = loans[POSITION].to_numpy()[rows], loans[_PART].to_numpy()[rows]
-            held = batch.columns()
-            present = [field.name for field in fields if held.get(field.name) == field.type]
-            for group, span in enumerate(batch.parts()):
-                within = slice(*np.searchsorted(positions, [span.start, span.stop]))
-                values = tables.read_arrow(batch.table, present, row_group=group)
-                for part, writer in enumerate(writers):
-                    if (chosen := parts[within] == part).any():
-                        taken = values.take(positions[within][chosen] - span.start)
-                        columns = [
-                            taken[f.name] if f.name in present else pa.nulls(len(taken), f.type)
-                            for f in fields
-                        ]
-                        columns += own.take(rows[within][chosen]).columns
-                        writer.write_table(pa.table(columns, schema=schema))

@@ -7,6 +7,9 @@ from pipeline.lender import portfolio, save
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version
+from oddsmith.store.project import Project
+from oddsmith.tasks.fitting import leaks_among
+from oddsmith.tasks.parts import Loans
 
 
 def test_the_first_version_is_champion_and_its_holdout_figures_are_true(trained_once):
@@ -133,3 +136,12 @@ def test_hmeq_reaches_the_expected_accuracy(fresh, public_data):
     assert result["holdout"]["scorecard"]["auc"] >= 0.89
     assert result["holdout"]["booster"]["auc"] >= 0.94
     assert result["choice"]["served"] == "booster"
+
+
+def test_a_borrowers_repeated_values_are_no_leak(trained_once):
+    rng = np.random.default_rng(0)
+    borrowers = pd.DataFrame(rng.random((60, 2)), columns=["bureau_score", "annual_income"])
+    borrowers = borrowers.assign(_id=borrowers.index.astype("str"), _bad=np.arange(60) % 2)
+    panel = pd.concat([borrowers] * 5).assign(_weight=1.0)
+    settings = Project(trained_once[0].root).settings
+    assert leaks_among(Loans.of(panel, ["bureau_score", "annual_income"]), settings) == {}

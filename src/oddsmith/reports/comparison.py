@@ -9,6 +9,7 @@ from markupsafe import Markup
 from oddsmith.comparison.families import Family, Setting
 from oddsmith.reports import charts, formats
 from oddsmith.reports.blocks import Block, Line, Table
+from oddsmith.reports.formats import estimate
 from oddsmith.reports.pages import write_page
 from oddsmith.schemas.comparison import ComparisonResult
 
@@ -82,8 +83,8 @@ def _standings(result: ComparisonResult) -> Table:
     rows = [
         (
             family,
-            _estimate(one.auc, one.auc_interval),
-            _estimate(one.gini, one.gini_interval),
+            estimate(one.auc, one.auc_interval),
+            estimate(one.gini, one.gini_interval),
             *against_best.get(family, ("", "")),
         )
         for family, one in result.families.items()
@@ -141,7 +142,3 @@ def _commonest(settings: list[Setting]) -> tuple[str, str]:
 
 def describe_setting(setting: Setting) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in setting.items())
-
-
-def _estimate(value: float, interval: tuple[float, float]) -> str:
-    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"

@@ -24,6 +24,10 @@ def percent(value: float | None, places: int = 1) -> str:
     return _figure(value, f"z.{places}%")
 
 
+def estimate(value: float, interval: tuple[float, float]) -> str:
+    return f"{fixed(value)} ({fixed(interval[0])} to {fixed(interval[1])})"
+
+
 def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else fixed(value)
 

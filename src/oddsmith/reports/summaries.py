@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from oddsmith.reports.blocks import Block, Line, Table
+from oddsmith.reports.formats import estimate
 from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.validation import ValidationSummary
 from oddsmith.schemas.version import Lineage, Manifest, Part
@@ -45,7 +46,7 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
     if manifest.rejects is not None:
         yield from rejects_summary(manifest.rejects)
     rows = [
-        (kind, _estimate(p.auc, p.auc_interval), _estimate(p.gini, p.gini_interval), f"{p.ks:.3f}")
+        (kind, estimate(p.auc, p.auc_interval), estimate(p.gini, p.gini_interval), f"{p.ks:.3f}")
         for kind, p in manifest.holdout.items()
     ]
     yield Table(("Holdout", "AUC (95%)", "Gini (95%)", "KS"), rows)
@@ -207,7 +208,3 @@ def _total(moves: "Sequence[Move]") -> Counter[tuple[str, str]]:
 def _part(part: Part) -> str:
     dates = f" ({part.first_date} to {part.last_date})" if part.first_date else ""
     return f"{part.rows:,}{dates}"
-
-
-def _estimate(value: float, interval: tuple[float, float]) -> str:
-    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"

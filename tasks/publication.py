@@ -71,7 +71,7 @@ def measure(
         choice=choice,
         holdout=performance,
         delong_p_value=delong.p_value,
-        too_good=too_good_to_be_true(best, leaks_found=bool(development.leaks)),
+        too_good=too_good_to_be_true(best, leaks=len(development.leaks)),
         default_cutoff_pd=champion.default_cutoff_pd if champion else own_cutoff,
         rejects=development.rejects,
     )

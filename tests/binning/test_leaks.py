@@ -49,6 +49,7 @@ def test_lending_clubs_later_columns_are_held_out(public_data):
     loans = loans[loans.loan_status.isin(["Charged Off", "Fully Paid"])]
     leaks = find_leaks(loans.drop(columns="loan_status"), loans.loan_status == "Charged Off")
     assert {"recoveries", "total_pymnt", "last_fico_range_high", "settlement_status"} <= set(leaks)
+    assert "its name" in leaks["total_rec_late_fee"]
     assert not {"loan_amnt", "funded_amnt", "int_rate", "sub_grade", "fico_range_low"} & set(leaks)
 
 

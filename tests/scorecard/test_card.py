@@ -265,3 +265,11 @@ def test_hmeq_holdout_auc_and_shapes(public_data):
         assert bins.ordinary <= 10
         assert steps.all()
         assert np.count_nonzero(np.diff(steps)) <= 1
+
+
+def test_balanced_class_weights_leave_the_pds_calibrated():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"debt": rng.normal(size=3000)})
+    y = rng.random(3000) < 1 / (1 + np.exp(2 - X["debt"]))
+    card = Scorecard().fit(X, y, np.where(y, 1 / y.mean(), 1 / (1 - y.mean())))
+    assert card.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.03)

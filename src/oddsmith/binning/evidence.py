@@ -59,6 +59,16 @@ class Outcomes:
         """Turns odds of bad in evidence into odds under the weights as they were given."""
         return self.bad_rate / (1 - self.bad_rate) * self.goods / self.bads
 
+    def population_bad_rate(self, stated: float | None) -> float:
+        """The rate to calibrate PDs to: the one stated, or else the weighted one."""
+        if stated is not None:
+            if not 0 < stated < 1:
+                raise InputError(f"population_bad_rate must be between 0 and 1; it is {stated}.")
+            return float(stated)
+        # Weights that do nothing but even up the two classes say nothing about the population.
+        balancing = abs(self.bad_rate - 0.5) < 1e-3 and np.allclose(self.weight, 1)
+        return float(self.bad.mean()) if balancing else self.bad_rate
+
     def sample_rows(self, most: int) -> NDArray[np.int64]:
         """Every row, or a fixed random draw of `most` of them, in order."""
         rows = len(self.bad)

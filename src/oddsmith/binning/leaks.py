@@ -1,5 +1,6 @@
 """Find attributes that give the outcome away, as those recorded after the event do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,8 @@ Floats = NDArray[np.float64]
 _ATTRIBUTE_AUC = 0.93
 _MODEL_AUC = 0.985
 _MODEL_AUC_BESIDE_LEAKS = 0.85
+# So many leaks show that the file was extracted after the event, and may hold subtler ones.
+_MANY_LEAKS = 3
 _LEAST_OF_EACH_CLASS = 15
 _NEARLY_ALL = 0.98
 _PAIR_ROWS_OF_EACH_CLASS = 300
@@ -31,13 +34,9 @@ def find_leaks(
     return leaks_in(TrainingSet.check(X, y, None, attributes), {})
 
 
-def too_good_to_be_true(auc: float, *, leaks_found: bool = False) -> bool:
-    """Whether a holdout AUC calls for a person's review before the model is used.
-
-    A file in which leaks were found was extracted after the event, and may hold subtler ones, so
-    `leaks_found` lowers the bar.
-    """
-    return auc >= (_MODEL_AUC_BESIDE_LEAKS if leaks_found else _MODEL_AUC)
+def too_good_to_be_true(auc: float, *, leaks: int = 0) -> bool:
+    """Whether a holdout AUC, reached with this many leaks held out, calls for a person's review."""
+    return auc >= (_MODEL_AUC_BESIDE_LEAKS if leaks >= _MANY_LEAKS else _MODEL_AUC)
 
 
 def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> dict[str, str]:
@@ -59,7 +58,23 @@ def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> dict[str, 
     found = dict(zip(loans.candidates, loans.map(examine, loans.candidates), strict=True))
     leaks = _telling_pairs(loans, {name: auc for name, (_, auc, number) in found.items() if number})
     leaks |= {name: reason for name, (reason, _, _) in found.items() if reason}
+    if len(leaks) >= _MANY_LEAKS:
+        leaks = _named_alike(list(found), list(leaks)) | leaks
     return {name: leaks[name] for name in found if name in leaks and not loans.specs[name].force}
+
+
+def _named_alike(names: Sequence[str], leaks: Sequence[str]) -> dict[str, str]:
+    """Late fees received look honest by themselves, but sit beside the principal received."""
+
+    def family(name: str) -> tuple[str, ...]:
+        return tuple(re.split(r"[\W_]+", name.lower())[:2])
+
+    leak_of = {family(leak): leak for leak in reversed(leaks)}
+    return {
+        name: f"its name begins as that of {leak_of[family(name)]} does, which is a leak"
+        for name in names
+        if family(name) in leak_of
+    }
 
 
 def _giveaway(pre: PreBins, auc: float, outcomes: Outcomes) -> str | None:

@@ -1,7 +1,6 @@
 """The boosted model as a scikit-learn estimator."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from typing import Any, Self
 
@@ -12,17 +11,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.attributes import AttributeSpec
-from oddsmith.binning.evidence import Outcomes
+from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import leaks_in
-from oddsmith.binning.training import TrainingSet, map_columns
+from oddsmith.binning.training import TrainingSet
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import SLICES, assign_folds
 from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes, Floats
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.columns import as_frame, find_columns, is_one_applicant
-from oddsmith.errors import InputError
 from oddsmith.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
 from oddsmith.scoring.reasons import ReasonBaseline
@@ -33,7 +30,7 @@ _CHUNK_ROWS = 4000
 _BASELINE_ROWS = 5000
 
 
-class BoostedClassifier(CreditModel):
+class BoostedClassifier(CreditModel, ColumnEstimator):
     """Gradient-boosted trees on raw columns, with calibrated PDs and exact contributions.
 
     `attributes` holds the contract's statements by column name. Odds of `odds` to 1 score
@@ -75,7 +72,6 @@ class BoostedClassifier(CreditModel):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = True
         # scikit-learn's easy test data is just what the leak check exists to hold out.
         tags.classifier_tags.poor_score = self.check_leaks
         return tags
@@ -96,7 +92,7 @@ class BoostedClassifier(CreditModel):
         )
         overrides = Overrides(**{f.name: getattr(self, f.name) for f in fields(Overrides)})
         loans = TrainingSet.check(X, y, sample_weight, self.attributes)
-        bad_rate = _population_bad_rate(loans.outcomes, self.population_bad_rate)
+        bad_rate = loans.outcomes.population_bad_rate(self.population_bad_rate)
         if groups is not None and sample_weight is not None:
             counted = np.asarray(sample_weight) > 0
             groups = np.asarray(groups)[counted] if np.shape(groups) == counted.shape else groups
@@ -113,7 +109,8 @@ class BoostedClassifier(CreditModel):
 
         self.classes_, self.scale_, self.bad_rate_ = loans.classes, scale, bad_rate
         self.dropped_, self.leaks_ = dropped, leaks
-        self._install(list(loans.columns), coders, forest)
+        self._remember_columns(list(loans.columns), named=isinstance(X, pd.DataFrame))
+        self._install(coders, forest)
         rows, weight = population_sample(loans.outcomes, bad_rate, _BASELINE_ROWS, rng)
         levels = [coder.levels(loans.columns[coder.name].iloc[rows]) for coder in coders]
         sample = self._evaluate(np.array(levels, dtype=np.uint8).reshape(len(coders), len(rows)))
@@ -122,9 +119,7 @@ class BoostedClassifier(CreditModel):
         )
         return self
 
-    def _install(self, columns: list[str], coders: list[Coder], forest: Forest) -> None:
-        self.feature_names_in_ = np.array(columns, dtype=object)
-        self.n_features_in_ = len(columns)
+    def _install(self, coders: list[Coder], forest: Forest) -> None:
         self.attribute_names_ = [coder.name for coder in coders]
         self._coders = coders
         tables = [table for coder in coders for table in coder.codes]
@@ -176,34 +171,14 @@ class BoostedClassifier(CreditModel):
 
     def _levels(self, X: Any) -> Codes:
         """A row for each attribute, a column for each applicant."""
-        if not hasattr(self, "_coders"):
-            check_is_fitted(self)
-        if is_one_applicant(X):
-            return self._levels_of_one(list(X), list(X.values()))
-        frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame):
-            if frame.shape[1] != self.n_features_in_:
-                raise InputError(
-                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting"
-                    f" {self.n_features_in_} features as input."
-                )
-            frame.columns = self.feature_names_in_.tolist()
-        labels = frame.columns.tolist()
-        if len(frame) == 1:
-            return self._levels_of_one(labels, frame.to_numpy(dtype=object)[0].tolist())
-        columns = [frame[labels[at]] for at in find_columns(labels, self.attribute_names_)]
-        levels = np.empty((len(columns), len(frame)), dtype=np.uint8)
-
-        def fill(place: int) -> None:
-            levels[place] = self._coders[place].levels(columns[place])
-
-        map_columns(fill, range(len(columns)), rows=len(frame))
-        return levels
-
-    def _levels_of_one(self, names: Sequence[object], values: list[Any]) -> Codes:
-        pairs = zip(self._coders, find_columns(names, self.attribute_names_), strict=True)
-        levels = [coder.level_of_one(values[at]) for coder, at in pairs]
-        return np.array(levels, dtype=np.uint8).reshape(len(levels), 1)
+        self._require_fitted()
+        return self._code(
+            X,
+            self.attribute_names_,
+            lambda place, column: self._coders[place].levels(column),
+            lambda place, value: self._coders[place].level_of_one(value),
+            np.uint8,
+        )
 
     def _codes(self, levels: Codes) -> Codes:
         codes = np.empty((len(self._attribute_of), levels.shape[1]), dtype=np.uint8)
@@ -236,13 +211,7 @@ class BoostedClassifier(CreditModel):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the trees, as strict JSON."""
-        check_is_fitted(self)
-        specs = {name: asdict(spec) for name, spec in (self.attributes or {}).items()} or None
-        # A grid search hands over NumPy numbers, which JSON does not take.
-        parameters = json.dumps(self.get_params() | {"attributes": specs}, default=_plain)
-        return {
-            "parameters": json.loads(parameters),
-            "columns": self.feature_names_in_.tolist(),
+        return super().to_dict() | {
             "classes": self.classes_.tolist(),
             "dropped": dict(self.dropped_),
             "leaks": dict(self.leaks_),
@@ -254,39 +223,16 @@ class BoostedClassifier(CreditModel):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], model_text: str) -> Self:
-        model = cls(**stored["parameters"])
-        if specs := stored["parameters"]["attributes"]:
-            model.attributes = {
-                name: AttributeSpec(**{key: _frozen(value) for key, value in spec.items()})
-                for name, spec in specs.items()
-            }
+        model = cls._restore(stored)
         model.classes_ = np.array(stored["classes"])
         model.dropped_, model.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
         model.bad_rate_ = stored["bad_rate"]
         model.scale_ = ScoreScale(**stored["scale"])
         model.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
         coders = [Coder.from_dict(coder) for coder in stored["coders"]]
-        model._install(stored["columns"], coders, Forest.from_text(model_text))
+        model._install(coders, Forest.from_text(model_text))
         return model
-
-
-def _population_bad_rate(outcomes: Outcomes, stated: float | None) -> float:
-    if stated is not None:
-        if not 0 < stated < 1:
-            raise InputError(f"population_bad_rate must lie between 0 and 1; it is {stated}.")
-        return float(stated)
-    # Weights that do nothing but even up the two classes say nothing about the population.
-    balancing = abs(outcomes.bad_rate - 0.5) < 1e-3 and np.allclose(outcomes.weight, 1)
-    return float(outcomes.bad.mean()) if balancing else outcomes.bad_rate
 
 
 def _in_chunks(work: Callable[[slice], None], rows: int) -> None:
     map_in_threads(work, [slice(at, at + _CHUNK_ROWS) for at in range(0, rows, _CHUNK_ROWS)])
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def _plain(value: np.generic | NDArray[Any]) -> Any:
-    return value.tolist()

@@ -42,6 +42,7 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
     if manifest.leaks:
         yield Line('Held out as likely leaks (force = "in" lets one back in):', "warning")
         yield from (Line(f"  {name}: {why}") for name, why in manifest.leaks.items())
+        yield Line("Check that every other attribute was known on application.", "warning")
     yield from (Line(f"Left out {name}: {why}.") for name, why in manifest.left_out.items())
     if manifest.rejects is not None:
         yield from rejects_summary(manifest.rejects)

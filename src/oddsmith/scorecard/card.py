@@ -129,7 +129,7 @@ class Scorecard(CreditModel, LevelEstimator):
         self.dropped_, self.leaks_ = model.dropped, model.leaks
         self.bins_ = {term.name: term.levels.bins for term in model.terms}
         self.figures_ = {term.name: term.levels.figures for term in model.terms}
-        self.bad_rate_ = self.population_bad_rate or loans.outcomes.bad_rate
+        self.bad_rate_ = loans.outcomes.population_bad_rate(self.population_bad_rate)
         weight = loans.outcomes.weight_at(self.bad_rate_)
         points = scale_model(model.terms, weight, self.bad_rate_, scaling)
         self._set_points(points.by_level, points.base, points.scale)

@@ -31,7 +31,6 @@ class ScalingRules:
     swap_points: bool
     maximum_for_no_answer: bool
     whole_points: bool
-    population_bad_rate: float | None
 
     def __post_init__(self) -> None:
         if self.scaling not in ("pdo", "max_points"):
@@ -41,10 +40,6 @@ class ScalingRules:
                 raise InputError(f"{name} must be above zero; it is {getattr(self, name)}.")
         if not math.isfinite(self.at_points):
             raise InputError(f"at_points must be a finite number; it is {self.at_points}.")
-        if self.population_bad_rate is not None and not 0 < self.population_bad_rate < 1:
-            raise InputError(
-                f"population_bad_rate must be between 0 and 1; it is {self.population_bad_rate}."
-            )
 
 
 @dataclass(frozen=True)

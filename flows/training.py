@@ -38,9 +38,8 @@ def train(project: ProjectFolder, as_of: AsOf = None) -> TrainingResult:
         trained = not built
         if trained:
             built = _build(home, selection, champion.manifest if champion else None, scratch)
-        for candidate in built:
-            if (change := promote_if_due(home, candidate)) and change.previous is not None:
-                announce_promotion(home, change.version)
+        if (change := promote_if_due(home, built)) and change.previous is not None:
+            announce_promotion(home, change.version)
         return report_training(home, built, selection.lineage, trained)
 
 

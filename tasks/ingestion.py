@@ -74,7 +74,7 @@ def reading_for(project: Project, purpose: Purpose, version: Version | None = No
     return Reading(contract, purpose, frozenset(contract.names("attribute")) - set(required))
 
 
-@stage("Reading")
+@stage()
 def ingest(path: Path, reading: Reading, scratch: Path) -> Ingested:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
@@ -95,7 +95,7 @@ def ingest(path: Path, reading: Reading, scratch: Path) -> Ingested:
     return Ingested(folder, path.name, sha256, stamp, notes)
 
 
-@stage("Validating")
+@stage()
 def validate(project: Project, ingested: Ingested, reading: Reading, sequence: int = 0) -> Batch:
     """The batch is left where it was ingested."""
     stem = re.sub(r"[^\w.-]", "_", ingested.source)[:60].lstrip(".")

@@ -12,21 +12,20 @@ from oddsmith.tasks.stage import stage
 
 
 @stage()
-def promote_if_due(project: Project, candidate: Manifest) -> Change | None:
-    """The first sound version becomes champion; a later one only if the settings allow it."""
-    log, gate = registry.changes(project), candidate.gate
-    if candidate.too_good or any(change.version == candidate.version for change in log):
+def promote_if_due(project: Project, candidates: list[Manifest]) -> Change | None:
+    """The first sound version becomes champion; a later one only if the settings allow it.
+
+    Once one of a training's candidates has served, the choice among them has been made.
+    """
+    log, champion = registry.changes(project), registry.champion(project)
+    if {change.version for change in log} & {candidate.version for candidate in candidates}:
         return None
-    if not log:
-        return registry.record_change(project, "first", candidate.version)
-    if (
-        project.settings.retraining.promote_automatically
-        and gate is not None
-        and gate.against == registry.champion(project)
-        and gate.passed
-        and not gate.needs_review
-    ):
-        return registry.record_change(project, "automatic", candidate.version)
+    for candidate in (candidate for candidate in candidates if not candidate.too_good):
+        if champion is None:
+            return registry.record_change(project, "first", candidate.version)
+        gate, allowed = candidate.gate, project.settings.retraining.promote_automatically
+        if allowed and gate and gate.against == champion and gate.passed and not gate.needs_review:
+            return registry.record_change(project, "automatic", candidate.version)
     return None
 
 

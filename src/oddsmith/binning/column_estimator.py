@@ -97,7 +97,8 @@ class ColumnEstimator(BaseEstimator):
                 return codes
             values = frame.to_numpy(dtype=object)[0].tolist()
         places = enumerate(find_columns(names, wanted))
-        return np.array([code_value(place, values[at]) for place, at in places], dtype)[:, None]
+        one = np.array([code_value(place, values[at]) for place, at in places], dtype)
+        return one.reshape(len(wanted), 1)
 
     def _named_frame(self, X: Any) -> pd.DataFrame:
         """An array's columns are taken in the order of training."""

@@ -61,7 +61,7 @@ def estimate_auc(
     `groups` marks rows of one borrower; the error then allows for their dependence.
     """
     bad, weight = _checked_outcomes(y, sample_weight)
-    auc, influence = _auc_and_influence(bad, risk, weight)
+    auc, influence = auc_and_influence(bad, risk, weight)
     return AucEstimate(auc, float(np.sqrt(_variance(influence, bad, groups))))
 
 
@@ -75,8 +75,8 @@ def delong_test(
 ) -> DelongResult:
     """Test whether two models rank the same loans equally well."""
     bad, weight = _checked_outcomes(y, sample_weight)
-    auc_a, influence_a = _auc_and_influence(bad, risk_a, weight)
-    auc_b, influence_b = _auc_and_influence(bad, risk_b, weight)
+    auc_a, influence_a = auc_and_influence(bad, risk_a, weight)
+    auc_b, influence_b = auc_and_influence(bad, risk_b, weight)
     variance = _variance(influence_a - influence_b, bad, groups)
     if variance > 0:
         statistic = (auc_a - auc_b) ** 2 / variance
@@ -101,7 +101,7 @@ def _checked_outcomes(
     return bad, weight
 
 
-def _auc_and_influence(
+def auc_and_influence(
     bad: NDArray[np.bool_], risk: ArrayLike, weight: Floats
 ) -> tuple[float, Floats]:
     """The AUC, and each row's share of its error: DeLong's structural components, centred."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from oddsmith.metrics.auc import AucEstimate, _auc_and_influence
+from oddsmith.metrics.auc import AucEstimate, auc_and_influence
 from oddsmith.monitoring.baseline import Expectation
 from oddsmith.monitoring.performance import Assessment
 from oddsmith.monitoring.population import APPROVED, HOLDOUT, SCORE
@@ -49,7 +49,7 @@ def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Al
     variance = np.array([_gini_variance(*pair) for pair in zip(loans, expected, strict=True)])
     covariance = np.diag(variance)
     if loans[0].borrower is not None:
-        influences = [_auc_and_influence(one.bad == 1, one.pd, one.weight)[1] for one in loans]
+        influences = [auc_and_influence(one.bad == 1, one.pd, one.weight)[1] for one in loans]
         covariance = _allowing_for_borrowers(variance, influences, loans)
     baseline_error = np.array([2 * one.estimate.standard_error for one in expected])
     covariance += np.outer(baseline_error, baseline_error)

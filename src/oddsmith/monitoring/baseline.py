@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.metrics.auc import AucEstimate, _auc_and_influence, estimate_auc
+from oddsmith.metrics.auc import AucEstimate, auc_and_influence, estimate_auc
 from oddsmith.metrics.curves import ks_statistic
 from oddsmith.monitoring.rows import Floats, Rows
 
@@ -66,7 +66,7 @@ class Baseline:
         estimate = estimate_auc(bad, loans.pd, sample_weight=weight, groups=loans.borrower)
         if np.isinf(estimate.standard_error):
             return None
-        _, influence = _auc_and_influence(bad, loans.pd, weight)
+        _, influence = auc_and_influence(bad, loans.pd, weight)
         bad_variance, good_variance = (
             float((influence[side] ** 2 / weight[side]).sum() * weight[side].sum())
             for side in (bad, ~bad)

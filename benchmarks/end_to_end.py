@@ -77,7 +77,7 @@ def run_jobs(door: str, project: Project, peer: Path | None, file: Path) -> Cost
             time.sleep(0.5)
         variables = address.client_environment() | {"PYTHONPATH": str(Path(__file__).parent)}
         with doors.running([*ANALYST, "serve"], **variables) as runner:
-            names = {"train": "oddsmith-train/served", "score": "oddsmith-rescore/served"}
+            names = {"train": "oddsmith-train/train", "score": "oddsmith-rescore/rescore"}
             return each(
                 lambda job: doors.through_deployment(
                     address, our_runner, names[job], arguments[job]

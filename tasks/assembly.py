@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from oddsmith.keys import DATE, ID
 from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
@@ -38,7 +39,7 @@ def usable_attributes(project: Project, sources: list[Batch]) -> tuple[list[str]
 
 def loan_weights(
     project: Project, loans: pd.DataFrame, history: Batch, development: Mask
-) -> "pd.Series[float]":
+) -> NDArray[np.float64]:
     """Only the history can be a sample; the inbox is the population itself."""
     weight = pd.Series(1.0, index=loans.index)
     sampled, bad = loans[SOURCE] == HISTORY, loans["bad"] == 1
@@ -49,7 +50,7 @@ def loan_weights(
     if rate is not None and 0 < bad[known].sum() < known.sum():
         seen = weight[known & bad].sum() / weight[known].sum()
         weight[sampled] *= np.where(bad[sampled], rate / seen, (1 - rate) / (1 - seen))
-    return weight
+    return np.asarray(weight, dtype=np.float64)
 
 
 def write_parts(

@@ -76,7 +76,7 @@ def fold_loans(
     sources = {int(place): selection.sources[place] for place in loans[SOURCE].unique()}
     attributes, left_out = usable_attributes(project, list(sources.values()))
     everyone = np.ones(len(loans), dtype=bool)
-    weight = loan_weights(project, loans, selection.sources[HISTORY], everyone).to_numpy(np.float64)
+    weight = loan_weights(project, loans, selection.sources[HISTORY], everyone)
     most = max_loans or most_compared(len(attributes))
     rng = np.random.default_rng(settings.training.seed)
     rows, drawn_weight = draw_rows(loans["bad"].to_numpy() == 1, weight, most, rng)

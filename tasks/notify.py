@@ -102,7 +102,8 @@ def _notify(name: str, subject: str, body: str) -> str | None:
         return f"the block {name} is not a notification block"
     try:
         with block.raise_on_failure():
-            block.notify(body, subject)
+            # Called outside an event loop, Prefect runs it at once.
+            block.notify(body, subject)  # type: ignore[unused-coroutine]
     except (NotificationError, httpx.HTTPError, OSError, ValueError) as error:
         return f"the block {name} failed ({_describe(error)})"
     return None

@@ -68,6 +68,10 @@ def render_settings(contract: Contract, remarks: Mapping[str, str]) -> str:
     decisions = tomlkit.table()
     decisions.add(tomlkit.comment("cutoff_pd = 0.1 # or cutoff_score, approval_rate or bad_rate"))
     document["decisions"] = decisions
+    serve = tomlkit.table()
+    serve.add(tomlkit.comment('time_zone = "Europe/London" # of the schedules; UTC unless set'))
+    serve.add(tomlkit.comment('webhook = "https://..." # is sent each alarm'))
+    document["serve"] = serve
     return tomlkit.dumps(document)
 
 

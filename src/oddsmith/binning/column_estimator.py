@@ -97,8 +97,7 @@ class ColumnEstimator(BaseEstimator):
                 return codes
             values = frame.to_numpy(dtype=object)[0].tolist()
         places = enumerate(find_columns(names, wanted))
-        one = np.array([code_value(place, values[at]) for place, at in places], dtype)
-        return one.reshape(len(wanted), 1)
+        return np.array([code_value(place, values[at]) for place, at in places], dtype)[:, None]
 
     def _named_frame(self, X: Any) -> pd.DataFrame:
         """An array's columns are taken in the order of training."""

@@ -176,7 +176,7 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
             X,
             self.attribute_names_,
             lambda place, column: self._coders[place].levels(column),
-            lambda place, value: self._coders[place].level_of_one(value),
+            lambda place, value: self._coders[place].level_of_one(value).item(),
             np.uint8,
         )
 

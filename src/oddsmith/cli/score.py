@@ -31,7 +31,7 @@ def score(
     if file is not None and not file.exists():
         raise InputError(f"{file} does not exist. Check the path.")
     source, destination = (str(path.absolute()) if path else None for path in (file, out))
-    with flow_session(home) as session:
+    with flow_session(home, reads_files=True) as session:
         from oddsmith.flows.rescoring import FilesRefusedError, rescore
         from oddsmith.reports.summaries import scoring_summary
 

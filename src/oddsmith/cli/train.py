@@ -11,7 +11,7 @@ def train(
 ) -> None:
     """Build a scorecard and a booster from the mature loans, and publish them as a version."""
     home = Project.open(project)
-    with flow_session(home) as session:
+    with flow_session(home, reads_files=True) as session:
         from oddsmith.flows import training
         from oddsmith.reports.summaries import training_summary
 

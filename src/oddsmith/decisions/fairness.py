@@ -44,7 +44,9 @@ def protected_groups(column: "pd.Series[Any]") -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(group, order).remove_unused_categories()
 
 
-def group_table(groups: pd.Categorical, loans: ScoredLoans, *, cutoff_pd: float) -> pd.DataFrame:
+def group_table(
+    groups: "pd.Categorical[str]", loans: ScoredLoans, *, cutoff_pd: float
+) -> pd.DataFrame:
     """A row for each group: approval, its ratio to the reference's, AUC and calibration.
 
     The reference is the most approved of the named groups with 30 loans and 2% of the weight.
@@ -72,7 +74,7 @@ def group_table(groups: pd.Categorical, loans: ScoredLoans, *, cutoff_pd: float)
 
 
 def proxy_strengths(
-    groups: pd.Categorical, levels: Mapping[str, NDArray[Any]], weight: NDArray[np.float64]
+    groups: "pd.Categorical[str]", levels: Mapping[str, NDArray[Any]], weight: NDArray[np.float64]
 ) -> "pd.Series[float]":
     """How well each attribute's level gives the group away, from 0 to 1, strongest first.
 

@@ -125,7 +125,7 @@ def _comparisons(
     place = np.arange(len(periods))
 
     def compare(before: Floats, after: Floats, **named: str) -> dict[str, Any]:
-        columns = _compare(levels, before, after) | named
+        columns: dict[str, Any] = _compare(levels, before, after) | named
         enough = np.minimum(before.sum(), after.sum(axis=1)) >= _LEAST_ROWS
         columns["alarming"] = enough & (columns["p_value"] < significant)
         columns["alarming"] &= columns["psi"] >= material

@@ -53,7 +53,8 @@ class SequentialTest:
         A spell ends after three periods in a row under both the material size and half the gap
         that began it.
         """
-        found, start = [], 0
+        found: list[Episode] = []
+        start = 0
         while signal := self._first_signal(gaps, material, start):
             since, raised = signal
             run = slice(since, raised + 1)

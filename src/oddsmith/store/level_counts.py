@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ class LevelCounter:
                 yield tables.to_frame(inputs), wanted
 
     def _tally(self, inputs: pd.DataFrame, rows: pd.DataFrame, groups: int) -> Floats:
-        cells = {
+        cells: dict[str, Any] = {
             "cohort": rows["group"].to_numpy(),
             "passes": rows["passes"].to_numpy(),
             "weight": rows["weight"].to_numpy() if "weight" in rows else None,

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from oddsmith.schemas.section import Section, Share
 
 _CUTOFF_RULES = ("cutoff_pd", "cutoff_score", "approval_rate", "bad_rate", "cost_ratio")
-_MASTER_SCALE = (0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 1.0)
+_HIGHEST_PDS = (0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 1.0)
+_MASTER_SCALE = dict(zip("ABCDEFGHIJ", _HIGHEST_PDS, strict=True))
 
 
 class DecisionSettings(Section):
@@ -25,7 +26,7 @@ class DecisionSettings(Section):
     refer_pd: Share | None = None
     """An applicant who passes the cut-off with a PD above this is referred."""
     reasons_against: Literal["cutoff", "average"] = "cutoff"
-    grades: dict[str, float] = dict(zip("ABCDEFGHIJ", _MASTER_SCALE, strict=True))
+    grades: dict[str, float] = Field(default=_MASTER_SCALE)
     """The master scale: each grade's highest PD."""
 
     @model_validator(mode="after")

@@ -5,6 +5,7 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from oddsmith import files
 from oddsmith.errors import InputError
@@ -21,9 +22,9 @@ from oddsmith.store.versions import Version
 from oddsmith.tasks.stage import stage
 from oddsmith.validation.judge import validate_staged
 
-# What only shapes a model, and so never calls for reading a file again.
+# A change to these leaves every row as it was read, so it calls for no new reading.
 _MODELLING_KEYS = {"cuts", "groups", "trend", "blank_like", "force", "monotone", "reason"}
-_HISTORY_KEYS = {"file", "extract_date", "outcomes_final"}
+_OTHER_DATA_KEYS = {"file", "extract_date", "outcomes_final", "max_failed_share"}
 
 
 class FileChangedError(InputError):
@@ -40,8 +41,11 @@ class Reading:
 
     @property
     def hash(self) -> str:
-        ignored = {"data": _HISTORY_KEYS, "columns": {"__all__": _MODELLING_KEYS}}
-        stated = self.contract.model_dump_json(exclude=ignored, exclude_defaults=True)  # type: ignore[arg-type]
+        ignored: dict[str, Any] = {
+            "data": _OTHER_DATA_KEYS,
+            "columns": {"__all__": _MODELLING_KEYS},
+        }
+        stated = self.contract.model_dump_json(exclude=ignored, exclude_defaults=True)
         return files.text_hash(stated, self.purpose)
 
 

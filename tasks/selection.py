@@ -1,6 +1,7 @@
 """Choose the loans that may train a model."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,13 @@ LEAST_OF_EACH_CLASS = 10
 
 _MODEL_TABLES = ("data", "training", "scale", "scorecard", "booster", "rejects", "retraining")
 # These leave the model as it is, or change it only through the loans, which have their own hash.
-_OTHER_KEYS = {"file", "extract_date", "outcomes_final", "promote_automatically"}
+_OTHER_KEYS = {
+    "file",
+    "extract_date",
+    "outcomes_final",
+    "max_failed_share",
+    "promote_automatically",
+}
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,6 @@ def select_loans(
     if declined is not None:
         data_hash = files.text_hash(data_hash, declined.receipt.sha256)
     known_by = past.loans["known_on"].max()
-    if past.overdue:
-        cohorts = ", ".join(f"{day:%Y-%m}" for day in past.overdue[-6:])
-        notices = [
-            *notices,
-            f"Cohorts overdue for outcomes: {len(past.overdue)} (latest {cohorts}).",
-        ]
     lineage = Lineage(
         as_of=as_of,
         outcomes_known_by=None if pd.isna(known_by) else known_by.date(),
@@ -66,9 +67,23 @@ def select_loans(
         sources=[_source(batch) for batch in past.sources],
         declined=_source(declined) if declined else None,
         counts=past.counts,
-        notices=notices,
+        notices=[*notices, *_overdue_notices(project, past)],
     )
     return Selection(past.sources, path, lineage, declined)
+
+
+def _overdue_notices(project: Project, past: PastLoans) -> Iterator[str]:
+    if not past.overdue:
+        return
+    cohorts = ", ".join(f"{day:%Y-%m}" for day in past.overdue[-6:])
+    yield f"Cohorts overdue for outcomes: {len(past.overdue)} (latest {cohorts})."
+    data, rule = project.settings.data, project.settings.outcomes
+    closes = pd.Timestamp(past.overdue[-1]) + pd.DateOffset(months=rule.window_months + 1)
+    if data.extract_date and closes.date() > data.extract_date:
+        yield (
+            f"{data.file} is taken to say nothing after data.extract_date, {data.extract_date}."
+            " Update that date whenever you replace the file."
+        )
 
 
 def _source(batch: Batch) -> Source:

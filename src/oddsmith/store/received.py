@@ -100,6 +100,16 @@ def batches(project: Project, kind: FileKind) -> list[Batch]:
 
 
 def latest_readings(project: Project, kind: FileKind) -> list[Batch]:
-    """As `batches`, without a file's earlier readings under another contract."""
-    latest = {(b.receipt.source, b.receipt.sha256): b for b in batches(project, kind)}
-    return sorted(latest.values(), key=lambda batch: batch.receipt.sequence)
+    """As `batches`, with each content of a file once.
+
+    A file that was only read again, under another contract, keeps its place in the order: it must
+    not overrule a correction that came after it.
+    """
+    latest: dict[tuple[str, str], Batch] = {}
+    content_of: dict[str, str] = {}
+    for batch in batches(project, kind):
+        source, sha256 = batch.receipt.source, batch.receipt.sha256
+        if content_of.get(source) != sha256:
+            latest.pop((source, sha256), None)
+        latest[source, sha256], content_of[source] = batch, sha256
+    return list(latest.values())

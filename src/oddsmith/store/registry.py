@@ -1,7 +1,6 @@
 """The list of versions, and the append-only log that says which is champion."""
 
 import datetime as dt
-import getpass
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -80,9 +79,11 @@ def require_champion(project: Project) -> int:
 
 def record_change(project: Project, action: Action, version: int, reason: str = "") -> Change:
     """Make `version` the champion. Call it while `writing`."""
+    import psutil
+
     change = Change(
         at=dt.datetime.now(dt.UTC),
-        by=getpass.getuser(),
+        by=psutil.Process().username(),
         action=action,
         version=version,
         previous=champion(project),

@@ -50,6 +50,7 @@ class ScoreSummary(BaseModel):
     decisions: dict[str, int]
     flagged: int
     """Scored rows with a No Information value."""
+    notices: list[str] = []
     rescores: int = 0
     grade_migration: list[Move] = []
     """Against the previous score of the same id; it includes those that did not move."""

@@ -1,6 +1,7 @@
 """Bin the attributes, build the card and train the booster, on development loans alone."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from oddsmith.schemas.settings.project import Settings
 from oddsmith.store.models import Models
 from oddsmith.store.project import Project
 from oddsmith.tasks.estimators import new_binner, new_booster, new_card, specs_of
+from oddsmith.tasks.notices import grouping_notices
 from oddsmith.tasks.parts import Loans
 from oddsmith.tasks.runner import run_each
 from oddsmith.tasks.stage import stage
@@ -28,6 +30,7 @@ class Development:
     path: Path
     attributes: list[str]
     leaks: dict[str, str]
+    notices: Sequence[str] = ()
     augmented: Path | None = None
     """Under reject inference, those loans and the declined, with inferred outcomes."""
     rejects: RejectInference | None = None
@@ -61,7 +64,7 @@ def bin_attributes(project: Project, path: Path, attributes: list[str], draft: P
         )
     binner = new_binner(settings, kept).fit(loans.X[kept], loans.bad, loans.weight)
     Models(draft).save_binner(binner)
-    return Development(path, kept, leaks)
+    return Development(path, kept, leaks, list(grouping_notices(settings, loans.X[kept])))
 
 
 @stage("Building the card")

@@ -31,10 +31,15 @@ class Delivery:
 def receive_past_loans(project: Project, champion: Version | None) -> tuple[Batch, list[str]]:
     """Take in all that may train a model. Returns the history, and a notice of each bad file."""
     history = receive_history(project, champion)
-    deliveries = [receive_outcomes(project)]
+    notices = receive_outcomes(project).notices
     if project.settings.only("id") is not None:
-        deliveries.append(receive_applications(project, champion))
-    return history, [notice for delivery in deliveries for notice in delivery.notices]
+        notices += receive_applications(project, champion).notices
+    elif inbox_files(project.inbox("applications")):
+        notices.append(
+            "The inbox cannot train a model: with no id column, no outcome can be joined to it."
+            f" Add newer loans to {project.settings.data.file} instead."
+        )
+    return history, notices
 
 
 def receive_history(project: Project, champion: Version | None) -> Batch:

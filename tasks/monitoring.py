@@ -190,4 +190,9 @@ def _notices(seen: Watched, outcomes: OutcomeCounts, day: dt.date) -> list[str]:
     ):
         if count:
             notices.append(f"Outcomes {words}: {count:,}.")
+    if outcomes.corrections:
+        notices.append(
+            "To withdraw a mistaken outcome file, delete it from the inbox, and its folder from"
+            f" {project.received('outcomes')}."
+        )
     return notices

@@ -60,7 +60,7 @@ def measure(
         format=STORE_FORMAT,
         version=versions.next_number(project),
         created_at=dt.datetime.now(dt.UTC),
-        lineage=lineage,
+        lineage=lineage.model_copy(update={"notices": [*lineage.notices, *development.notices]}),
         seed=seed,
         settings=project.settings.model_dump(mode="json", exclude={"serve", "compute"}),
         libraries={"python": python_version()} | {n: metadata.version(n) for n in _LIBRARIES},

@@ -25,6 +25,7 @@ from oddsmith.store import ledger, tables
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
 from oddsmith.store.versions import Version, open_version
+from oddsmith.tasks.notices import scoring_notices
 from oddsmith.tasks.runner import run_each
 from oddsmith.tasks.stage import stage
 
@@ -134,6 +135,7 @@ def summarise(job: Job) -> ScoreSummary:
             "quarantine": job.batch.receipt.quarantine,
             "decisions": decisions,
             "flagged": flagged,
+            "notices": list(scoring_notices(open_version(job.project, job.version), job.batch)),
             "rescores": rescores,
             "grade_migration": listed["grade"],
             "changed_decisions": [m for m in listed["decision"] if m["before"] != m["after"]],

@@ -20,7 +20,7 @@ def report_training(
         trained=trained,
         manifest=built[0],
         recalibration=built[1] if len(built) > 1 else None,
-        lineage=lineage,
+        lineage=built[0].lineage if trained else lineage,
         champion=registry.champion(project),
         cutoff_pd=version.policy.cutoff_pd,
         cutoff_score=float(version.model.scale_.score_of_pd(version.policy.cutoff_pd)),

@@ -171,3 +171,11 @@ def test_cutoffs_follow_the_settings(trained):
     referred = decided(cutoff_pd=0.3, refer_pd=0.2).query("decision == 'refer'")
     assert referred["pd"].between(0.2, 0.3).all()
     assert len(referred) > 100
+
+
+def test_a_column_gone_blank_or_since_protected_is_named(trained, applications):
+    trained.set("columns", "bureau_score", role="protected")
+    source = save(applications[:100].assign(debt_to_income=None), trained.root / "new.csv")
+    first, second = trained.run("score", source)["scored"][0]["notices"]
+    assert first.startswith("bureau_score is now protected")
+    assert second.startswith("debt_to_income is blank in 100%")

@@ -88,7 +88,9 @@ def test_hand_edits_and_a_population_bad_rate_reach_the_models(trained):
     trained.set("columns", "bureau_score", cuts=[640, 700], reason="Bureau score too low")
     trained.set("training", population_bad_rate=0.05)
     trained.set("booster", trends_from_card=True, tuning_seconds=1)
+    trained.set("columns", "housing", groups=[["Own", "morgage"]])
     version = load_version(trained.root, trained.run("train")["version"])
+    assert "no development loan has: morgage." in version.manifest.lineage.notices[0]
     assert version.models.card.bins_["bureau_score"].cuts == (640, 700)
     assert version.models.booster.attributes["bureau_score"].monotone == "falling"
     sample = version.sample()

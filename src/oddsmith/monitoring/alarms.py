@@ -134,7 +134,7 @@ def population_alarms(
 
 def _population_words(signal: dict[Any, Any]) -> str:
     is_score = signal["attribute"] == SCORE
-    what, index = ("The score", "PSI") if is_score else (signal["attribute"], "CSI")
+    what, index = ("The score", "PSI") if is_score else (f"Column {signal['attribute']}", "CSI")
     who = "approved applicants" if signal["population"] == APPROVED else "applicants"
     before = "the holdout" if signal["reference"] == HOLDOUT else signal["reference"]
     worth = "" if np.isnan(signal["points"]) else f", worth {signal['points']:+.1f} points"
@@ -198,5 +198,5 @@ def _alarm(
         raised_in=periods[episode.raised].last_cohort,
         until=until,
         open=episode.open,
-        message=words if episode.open else f"{words} It recovered after {until}.",
+        message=words if episode.open else f"Over since {until}, so it may need no action: {words}",
     )

@@ -227,7 +227,7 @@ def _judge_level(old: LevelEstimate, new: LevelEstimate) -> _Finding:
         f" against {new.observed:.1%} observed"
     )
     if not _is_off(new):
-        return _Finding(f"The challenger's level of risk fits: {figures}.")
+        return _Finding(f"The challenger's level of risk is not clearly off: {figures}.")
     if abs(np.log(new.odds_ratio)) < abs(np.log(old.odds_ratio)):
         words = (
             f"The challenger's level of risk is off, though less than the champion's: {figures}."

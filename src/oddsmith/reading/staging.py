@@ -127,9 +127,11 @@ class _Stager:
         required = [name for name in contract.names(*needed) if name not in optional]
         if missing := [name for name in required if found[name] is None]:
             more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+            retrain = ", train and promote" if self._purpose == "scoring" else ""
             raise InputError(
                 f"{self._source.path} is missing these columns: {', '.join(missing[:_MOST_NAMED])}"
-                f"{more}. Add them under those names, or correct the contract in oddsmith.toml."
+                f"{more}. Add them under those names, or correct the contract in"
+                f" oddsmith.toml{retrain}."
             )
         self._kept = [name for name in names if found[name] is not None]
         found[BOOKED] = self._source.find(BOOKED_COLUMN)

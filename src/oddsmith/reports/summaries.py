@@ -60,7 +60,7 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
         f" {origin}."
     )
     if manifest.gate is not None:
-        yield Line(f"Against the champion, version {manifest.gate.against}:")
+        yield Line(f"Against version {manifest.gate.against}, on the held-out loans it never saw:")
         yield from (Line(f"  {finding}") for finding in manifest.gate.findings)
     yield from _standing(manifest, result.champion)
     if (offer := result.recalibration) is not None:
@@ -101,6 +101,7 @@ def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
         yield from validation_lines(summary.validation)
         if summary.quarantine:
             yield Line(f"  Those rows and their reasons are in {summary.quarantine}.")
+        yield from (Line(f"  {notice}", "warning") for notice in summary.notices)
     yield from (Line(describe_arriving(name)) for name in result.arriving)
     if result.already_scored:
         yield Line(f"Inbox files that this version had scored already: {result.already_scored:,}.")

@@ -43,6 +43,6 @@ def scoring_notices(version: Version, batch: Batch) -> Iterator[str]:
         for name in suspects:
             if blank[name] - usual[name] >= _RISE_IN_BLANKS:
                 yield (
-                    f"{name} is blank in {blank[name]:.0%} of the rows, against {usual[name]:.0%} in"
-                    " training. Check the file before you act on these scores."
+                    f"{name} is blank in {blank[name]:.0%} of the rows, against {usual[name]:.0%}"
+                    " in training. Check the file before you act on these scores."
                 )

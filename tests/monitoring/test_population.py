@@ -38,7 +38,7 @@ def test_a_column_that_goes_blank_raises_an_alarm_that_names_it(bins, blank_shar
     blank = cohort_in(loans, 2, 3) & (loans.index % ROWS < blank_share * ROWS)
     found = drift(bins, loans, income_of(loans).mask(blank))
     assert kinds(found) == INCOME
-    assert found.alarms[0].message.startswith("income has shifted")
+    assert found.alarms[0].message.startswith("Column income has shifted")
     assert f'"Blank" holds {blank_share:.0%}'[:-2] in found.alarms[0].message
     assert (found.alarms[0].since, found.alarms[0].open) == ("c02", True)
 

@@ -13,7 +13,7 @@ demo: $(READY)
 	@echo "To type those commands, first run: . $(BIN)/activate"
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -33,6 +33,7 @@ $(READY): pyproject.toml requirements.lock | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv
 	$(UV) pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements.lock
 	$(UV) pip install --quiet --python .venv --no-deps --editable .
+	$(BIN)/python -m compileall -q src flows tasks schemas
 	@$(BIN)/python -c "import lightgbm" 2>/dev/null || { \
 		echo "LightGBM needs OpenMP: apt-get install libgomp1 (macOS: brew install libomp)."; false; }
 	touch $@

@@ -37,6 +37,11 @@ def pytest_configure(config):
     config.option.markexpr = config.option.markexpr or "not slow"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that no worker is left to finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_serve.py")
+
+
 @dataclass(frozen=True)
 class PrefectServer:
     api_url: str

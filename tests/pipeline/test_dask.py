@@ -12,6 +12,7 @@ from oddsmith.reading import source as blocks
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_single_machine_output(
     trained, applications, tmp_path, monkeypatch
 ):

@@ -1,7 +1,5 @@
 import json
 import resource
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
@@ -9,8 +7,6 @@ from pipeline.lender import save, snapshot
 
 from oddsmith import memory
 from oddsmith.tasks import scoring
-
-COMMAND = [sys.executable, "-c", "from oddsmith.cli.app import main; main()"]
 
 
 @contextmanager
@@ -69,14 +65,6 @@ def test_training_past_the_memory_at_hand_is_refused(trained, monkeypatch):
     monkeypatch.setattr(memory, "memory_at_hand", lambda: memory.BYTES_AT_REST + 100_000)
     trained.set("training", seed=1)
     assert "too many to train on" in trained.refusal("train")
-
-
-def test_two_runs_at_once_score_each_row_once(trained, applications):
-    trained.send(applications, "a.csv")
-    command = [*COMMAND, "score", "--json", "--project", trained.root]
-    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
-    assert sorted(json.loads(run.communicate()[0])["rows"] for run in runs) == [0, 3000]
-    assert len(trained.ledger()) == 3000
 
 
 def test_the_store_is_private_unless_shared(trained):

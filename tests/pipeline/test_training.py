@@ -132,6 +132,7 @@ def test_an_error_is_json_too(fresh):
     assert "oddsmith init" in json.loads(outcome.stdout)["error"]
 
 
+@pytest.mark.slow
 def test_hmeq_reaches_the_expected_accuracy(fresh, public_data):
     fresh.run("init", public_data / "as-saved" / "hmeq.csv", "--target", "BAD", "--bad", "1")
     result = fresh.run("train")

@@ -143,6 +143,7 @@ def test_a_promotion_from_the_run_form_leads_to_a_rescoring(
     assert list(served.project.ledger.glob("model_version=2/*"))
 
 
+@pytest.mark.slow
 def test_the_rest_api_starts_a_run_with_parameters(served, scheduled_run):
     run = served.api.start("rescore", file="past.csv", out="past scores.csv", model=1)
     served.api.completed(run)

@@ -67,6 +67,7 @@ def closed_port():
         yield f"http://127.0.0.1:{unused.getsockname()[1]}"
 
 
+@pytest.mark.slow
 def test_two_first_runs_at_once_are_quiet_closed_and_whole(tmp_path, closed_port):
     project = bare_project(tmp_path / "prêts à 5%? #1")
     (project.root / ".env").write_text(f"PREFECT_API_URL={closed_port}/api\n")

@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import check_estimator
 
 from oddsmith import AttributeSpec, BoostedClassifier
+from oddsmith.boosting.additive import Feature, fit_additive, sum_tables
 from oddsmith.boosting.folds import assign_folds
 from oddsmith.errors import InputError
 from oddsmith.schemas.settings.booster import BoosterSettings
@@ -139,3 +140,12 @@ def test_hmeq_holdout_auc(public_data):
     y = X.pop("BAD")
     fit, test, y_fit, y_test = train_test_split(X, y, test_size=0.25, stratify=y, random_state=0)
     assert roc_auc_score(y_test, -BoostedClassifier().fit(fit, y_fit).points(test)) >= 0.94
+
+
+def test_hundreds_of_noise_columns_draw_next_to_no_curve():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 20, (300, 2000), dtype=np.uint8)
+    bad = rng.random(2000) < 1 / (1 + np.exp(3 - 0.2 * codes[0]))
+    tables = fit_additive(codes, bad, np.ones(2000), [Feature(ordered=True, direction=0)] * 300)
+    signal, noise = sum_tables(tables[:1], codes[:1]), sum_tables(tables[1:], codes[1:])
+    assert noise.std() < signal.std() / 2

@@ -22,6 +22,8 @@ _RAMPS = 12
 # a category, and of a blank. Each feature's evidence then widens or narrows all four together.
 _SLOPE, _WANDER, _CATEGORY, _BLANK = 0.2, 0.15, 0.35, 1.0
 _PRIOR_STRENGTH = 2.0
+# Beyond so many features most are noise or repeats, so each must earn its curve from the evidence.
+_USUAL_FEATURES = 50
 _LONGEST_STEP = 4.0
 _MOST_UNORDERED = 16
 
@@ -67,7 +69,8 @@ def fit_additive(
     """Each feature's centred table of log-odds: penalised logistic regression, by backfitting."""
     counts = [np.bincount(row, minlength=LEVELS) for row in codes]
     bases = [_basis(n, feature) for n, feature in zip(counts, features, strict=True)]
-    tables, variances = np.zeros((len(codes), LEVELS)), np.ones(len(codes))
+    prior = min(1.0, _USUAL_FEATURES / len(codes)) ** 2
+    tables, variances = np.zeros((len(codes), LEVELS)), np.full(len(codes), prior)
     intercept = float(np.log(weight[bad].sum() / weight[~bad].sum()))
     for _ in range(_NEWTON_STEPS):
         risk = special.expit(intercept + sum_tables(tables, codes))
@@ -84,7 +87,7 @@ def fit_additive(
         last, change = 0, np.zeros(LEVELS)
         for at in [*range(len(codes))] * _SWEEPS:
             sums = _absorb_and_sum(codes[last], change, codes[at], curvature, residual)
-            table, variances[at] = ridges[at].solve(sums + masses[at] * tables[at])
+            table, variances[at] = ridges[at].solve(sums + masses[at] * tables[at], prior)
             if direction := features[at].direction:
                 table[:BLANK_CODE] = optimize.isotonic_regression(
                     table[:BLANK_CODE],
@@ -104,11 +107,11 @@ class _Ridge:
         self._inverse = np.linalg.inv(information + np.eye(len(information)) / variance)
         self._freedom = (self._inverse * information).sum()
 
-    def solve(self, sums: Floats) -> tuple[Floats, float]:
+    def solve(self, sums: Floats, prior: float) -> tuple[Floats, float]:
         """The table, and the prior variance that it suggests (MacKay's update)."""
         coefficients = self._inverse @ (sums @ self._basis)
         size = coefficients @ coefficients
-        variance = (size + _PRIOR_STRENGTH) / (self._freedom + _PRIOR_STRENGTH)
+        variance = (size + prior * _PRIOR_STRENGTH) / (self._freedom + _PRIOR_STRENGTH)
         return self._basis @ coefficients, float(variance)
 
 

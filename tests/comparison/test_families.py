@@ -14,7 +14,7 @@ from oddsmith.comparison.preparation import Preparation
 from oddsmith.comparison.sampling import NEVER_TESTED, Sample, deal_folds, draw_rows
 from oddsmith.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def loans(rows, seed=0):

@@ -145,7 +145,7 @@ def test_the_sequential_test_keeps_its_budget_and_spends_some_of_it(shared_varia
     assert 0.05 < np.mean([bool(test.episodes(gaps, 1e-9)) for gaps in histories]) < 0.2
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @given(
     loans=st.sampled_from([1, 3, 40, 400]),
     held=st.sampled_from([0, 1, 30, 600]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from oddsmith.attributes import AttributeSpec, Direction
 from oddsmith.binning.binner import AttributeBinner
@@ -21,7 +22,7 @@ def new_binner(settings: Settings, attributes: Sequence[str]) -> AttributeBinner
 
 def new_card(settings: Settings, attributes: Sequence[str]) -> Scorecard:
     """The pipeline checks for leaks once, for both models."""
-    stated = settings.scale.model_dump() | settings.scorecard.model_dump()
+    stated = _shared(settings) | settings.scorecard.model_dump()
     return Scorecard(specs_of(settings, attributes), check_leaks=False, **stated)
 
 
@@ -34,7 +35,14 @@ def new_booster(
         for name, spec in specs_of(settings, attributes).items()
     }
     stated = settings.booster.model_dump(exclude={"trends_from_card", "tuning_seconds"})
-    stated |= settings.scale.model_dump()
+    stated |= _shared(settings)
     return BoostedClassifier(
         specs, check_leaks=False, random_state=settings.training.seed, **stated
     )
+
+
+def _shared(settings: Settings) -> dict[str, Any]:
+    """The weights carry the population's bad rate; one of a half would pass for class balancing."""
+    rate = settings.training.population_bad_rate
+    is_even = rate is not None and round(rate, 2) == 0.5
+    return settings.scale.model_dump() | {"population_bad_rate": rate if is_even else None}

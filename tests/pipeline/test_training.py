@@ -148,3 +148,9 @@ def test_a_borrowers_repeated_values_are_no_leak(trained_once):
     panel = pd.concat([borrowers] * 5).assign(_weight=1.0)
     settings = Project(trained_once[0].root).settings
     assert leaks_among(Loans.of(panel, ["bureau_score", "annual_income"]), settings) == {}
+
+
+def test_a_population_bad_rate_of_one_half_is_obeyed(trained):
+    trained.set("training", population_bad_rate=0.5)
+    models = load_version(trained.root, trained.run("train")["version"]).models
+    assert (models.card.bad_rate_, models.booster.bad_rate_) == (0.5, 0.5)

@@ -35,10 +35,6 @@ def heading(words: str) -> str:
     return f"### {text(words)}"
 
 
-def bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {text(line)}" for line in lines)
-
-
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [map(text, headers), ["---"] * len(headers), *(map(text, row) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

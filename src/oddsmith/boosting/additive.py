@@ -52,17 +52,6 @@ def tables_as_forest(tables: Floats, codes: Codes, curvature: float) -> Forest:
     return Forest.sum_of(trees)
 
 
-def calibrating_shift(log_odds: Floats, weight: Floats, bad_rate: float) -> float:
-    """What to add to the log-odds for the weighted mean PD to be `bad_rate`."""
-    share, centre = weight / weight.sum(), special.logit(bad_rate)
-
-    def excess(shift: float) -> float:
-        # Not a dot product: BLAS would make the last digits depend on the number of threads.
-        return float((share * special.expit(log_odds + shift)).sum() - bad_rate)
-
-    return float(optimize.brentq(excess, centre - log_odds.max() - 1, centre - log_odds.min() + 1))
-
-
 def fit_additive(
     codes: Codes, bad: NDArray[np.bool_], weight: Floats, features: Sequence[Feature]
 ) -> Floats:

@@ -8,7 +8,7 @@ from scipy import special
 
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.training import TrainingSet
-from oddsmith.boosting.additive import Feature, calibrating_shift
+from oddsmith.boosting.additive import Feature
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
 from oddsmith.boosting.coding import learn_coder
 from oddsmith.boosting.folds import FOLDS, Folds
@@ -17,6 +17,7 @@ from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
 from oddsmith.boosting.training import grow_forest
+from oddsmith.metrics.calibration import calibrating_shift
 
 _CALIBRATION_ROWS = 400_000
 _DIRECTIONS = {"rising": 1, "falling": -1, None: 0}

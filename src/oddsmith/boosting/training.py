@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.boosting.additive import (
     Feature,
-    calibrating_shift,
     fit_additive,
     sum_tables,
     tables_as_forest,
@@ -22,6 +21,7 @@ from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides, Recipe, Stage, plan
 from oddsmith.boosting.scorer import Scorer
 from oddsmith.errors import OddsmithError
+from oddsmith.metrics.calibration import calibrating_shift
 from oddsmith.parallel import core_count, map_in_threads
 
 try:

@@ -53,15 +53,23 @@ def estimate_level(
 
 def level_shift(bad: ArrayLike, pd: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """What to add to every log-odds of bad so that the mean PD equals the bad rate."""
-    from scipy import optimize
-
     outcome, chance, weight = _checked(bad, pd, sample_weight)
     if not (weight @ outcome > 0 and weight @ (1 - outcome) > 0):
         raise InputError("Calibration needs at least one good loan and one bad loan.")
-    rate, log_odds = weight @ outcome, special.logit(chance)
-    return float(
-        optimize.brentq(lambda shift: weight @ special.expit(log_odds + shift) - rate, -80, 80)
-    )
+    return calibrating_shift(special.logit(chance), weight, float(weight @ outcome))
+
+
+def calibrating_shift(log_odds: Floats, weight: Floats, bad_rate: float) -> float:
+    """What to add to the log-odds for the weighted mean PD to be `bad_rate`."""
+    from scipy import optimize
+
+    share, centre = weight / weight.sum(), special.logit(bad_rate)
+
+    def excess(shift: float) -> float:
+        # Not a dot product: BLAS would make the last digits depend on the number of threads.
+        return float((share * special.expit(log_odds + shift)).sum() - bad_rate)
+
+    return float(optimize.brentq(excess, centre - log_odds.max() - 1, centre - log_odds.min() + 1))
 
 
 def jeffreys_p(loans: ArrayLike, bads: ArrayLike, pd: ArrayLike) -> Floats:

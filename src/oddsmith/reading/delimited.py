@@ -40,15 +40,7 @@ def open_delimited(
         sample = stream.read(_SAMPLE_BYTES)
         while sample[-1:] > b"\x7f" and (more := stream.read(2)):  # End on a whole character.
             sample += more
-        matches = charset_normalizer.from_bytes(
-            sample,
-            cp_isolation=["utf_8", "utf_16", codecs.lookup(encoding or "cp1252").name],
-            threshold=math.inf if encoding else _ODDEST_TEXT,
-        )
-        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
-        if match is None:
-            raise _undecodable(path)
-        text = str(match)
+        text, encoding = _decode(sample, encoding)
         lines = list(islice(io.StringIO(text, newline=""), 20 * layout.HEAD_ROWS))
         separator = _find_separator(lines)
         head = list(islice(_split(lines, separator), layout.HEAD_ROWS))
@@ -63,7 +55,6 @@ def open_delimited(
     limits.check_columns(path, max(map(len, head)))
     header, above = layout.find_header(head, expected)
     width = _find_width(header, head[above:])
-    encoding = encoding if encoding and sample.isascii() else match.encoding
     file = _File(path, gzipped, encoding, separator, width, above)
     notes = [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
 
@@ -194,6 +185,19 @@ class _File:
 
 def _open(path: Path, gzipped: bool) -> pa.NativeFile:
     return pa.input_stream(path, compression="gzip" if gzipped else None)
+
+
+def _decode(sample: bytes, stated: str | None) -> tuple[str, str]:
+    """The text and its encoding."""
+    matches = charset_normalizer.from_bytes(
+        sample,
+        cp_isolation=["utf_8", "utf_16", codecs.lookup(stated or "cp1252").name],
+        threshold=math.inf if stated else _ODDEST_TEXT,
+    )
+    # The library's own best match can be Windows-1252 for sound UTF-8 that is rich in symbols.
+    if (match := min(matches, key=lambda each: each.encoding != "utf_8", default=None)) is None:
+        raise UnicodeError
+    return str(match), stated if stated and sample.isascii() else match.encoding
 
 
 def _split(lines: "Sequence[str] | io.TextIOWrapper", separator: str) -> Iterator[list[str]]:

@@ -15,18 +15,17 @@ from numpy.typing import NDArray
 from oddsmith.attributes import category_key, name_key
 from oddsmith.errors import InputError
 from oddsmith.reading import names
-from oddsmith.reading.dates import parse_dates
+from oddsmith.reading.column_types import Guess, guess_type
 from oddsmith.reading.formats import open_as_asked
-from oddsmith.reading.kinds import Kind, kind_of
 from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.notation import Notation
-from oddsmith.reading.numbers import has_percent_sign, parse_numbers
+from oddsmith.reading.numbers import has_percent_sign
 from oddsmith.reading.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
 from oddsmith.reading.source import Source
 from oddsmith.reading.special_codes import find_special_codes
 from oddsmith.reading.survey import Sample, survey
 from oddsmith.reading.target import TargetValues, settle_target
-from oddsmith.reading.text import parse_ids, tidy
+from oddsmith.reading.text import tidy
 from oddsmith.schemas.contract import (
     RESERVED_NAMES,
     Column,
@@ -42,6 +41,11 @@ _TYPE_OF_ROLE: dict[Role, ColumnType] = {
     "date": "date",
     "target": "category",
     "weight": "number",
+}
+_HOW_TO_WRITE = {
+    "id": "as text, with all their digits",
+    "date": "like 2024-01-31",
+    "weight": "as positive numbers",
 }
 _DECLARED_WORDS = {
     "no_answer": ("refused", "declined", "no answer", "not stated", "not provided", "undisclosed"),
@@ -81,30 +85,27 @@ def propose_contract(
     key = [at[role] for role in ("id", "date") if role in at and "id" in at]
     found = survey(source, at["target"], key)
     sample = found.sample
-    if not sample.rows:
-        raise InputError(f"{path} has no rows below its header. Export it again.")
     place = f"{path}, column {source.names[at['target']]},"
     target = settle_target(place, found.labels, bad, good, not_booked)
 
     roles = {position: role for role, position in at.items()}
     cells = dict(zip(source.names, sample.columns(), strict=True))
     fields: dict[str, dict[str, Any]] = {}
-    kinds: dict[str, Kind] = {}
+    words: dict[str, Counter[str]] = {}
     remarks: dict[str, str] = {}
     for position, name in enumerate(source.names):
         if role := roles.get(position):
             fields[name] = {"role": role, "type": _TYPE_OF_ROLE[role]}
-            continue
-        kinds[name] = kind_of(name, cells[name])
-        if kinds[name].unusable != "empty" or not UNNAMED.fullmatch(name):
-            fields[name], remarks[name] = _decide(name, kinds[name], cells[name])
+        elif guess := guess_type(name, cells[name]):
+            fields[name], remarks[name] = _decide(name, guess, cells[name])
+            words[name] = guess.words
     if not any(column["role"] == "attribute" for column in fields.values()):
         raise InputError(f"{path} has no column that can be an attribute. Add some.")
 
     notation = _settle_notation(source, reading, fields, cells)
     for role, position in at.items():
         _check_given(source, role, position, cells[source.names[position]], notation)
-    notes = _describe_numbers(source, sample, fields, kinds, cells, notation)
+    notes = _describe_numbers(source, sample, fields, words, cells, notation)
     keys_recur = found.repeats > max(_SLIPS, _SLIP_SHARE * sample.rows)
     if found.repeats:
         key_names = " and ".join(source.names[position] for position in key)
@@ -146,23 +147,23 @@ def _position(source: Source, role: Role, name: str) -> int:
     raise InputError(f"{source.path} has no column named {name} (--{role}). {hint}")
 
 
-def _decide(name: str, kind: Kind, cells: pa.Array) -> tuple[dict[str, Any], str]:
+def _decide(name: str, guess: Guess, cells: pa.Array) -> tuple[dict[str, Any], str]:
     """A column's role and type, and the reason if it is not to be an attribute."""
     if name_key(name) in (BOOKED_COLUMN, KNOWN_ON_COLUMN):
         reason = "read for the maturity of outcomes"
     elif name in RESERVED_NAMES or UNNAMED.fullmatch(name):
-        reason = kind.unusable or "needs a name of its own"
-    elif names.is_protected(name) and kind.unusable in (None, "constant"):
-        coded = kind.type == "category" or len(tidy(cells).unique()) <= _FEW_CODES
+        reason = guess.unusable or "needs a name of its own"
+    elif names.is_protected(name) and guess.unusable in (None, "constant"):
+        coded = guess.type == "category" or len(tidy(cells).unique()) <= _FEW_CODES
         fields = {"role": "protected", "type": "category" if coded else "number"}
         return fields, "kept for reports, out of the model"
-    elif kind.unusable:
-        reason = kind.unusable
-    elif names.is_weight(name) and kind.type == "number":
+    elif guess.unusable:
+        reason = guess.unusable
+    elif names.is_weight(name) and guess.type == "number":
         reason = "named like a sample weight; if it is one, use --weight"
     else:
-        return {"role": "attribute", "type": kind.type}, ""
-    return {"role": "ignored", "type": kind.type}, reason
+        return {"role": "attribute", "type": guess.type}, ""
+    return {"role": "ignored", "type": guess.type}, reason
 
 
 def _settle_notation(
@@ -171,12 +172,12 @@ def _settle_notation(
     fields: Mapping[str, Mapping[str, Any]],
     cells: Mapping[str, pa.Array],
 ) -> Notation:
-    used = {name: kept["type"] for name, kept in fields.items() if kept["role"] != "ignored"}
-    numbers, dates = (
-        [position for position, name in enumerate(source.names) if used.get(name) == kind]
-        for kind in ("number", "date")
-    )
-    notation = Notation(source, reading, numbers, dates)
+    used = {
+        position: Column(**fields[name])
+        for position, name in enumerate(source.names)
+        if name in fields and fields[name]["role"] != "ignored"
+    }
+    notation = Notation(source, reading, used)
     notation.settle_for(pa.table({str(at): column for at, column in enumerate(cells.values())}))
     return notation
 
@@ -184,18 +185,13 @@ def _settle_notation(
 def _check_given(
     source: Source, role: Role, position: int, cells: pa.Array, notation: Notation
 ) -> None:
-    if role == "date":
-        parsed, remedy = parse_dates(cells, notation.date_order or "day-first"), "like 2024-01-31"
-    elif role == "weight":
-        parsed, remedy = parse_numbers(cells, notation.decimal or "."), "as positive numbers"
-    elif role == "id":
-        parsed, remedy = parse_ids(cells), "as text, with all their digits"
-    else:
+    if role not in _HOW_TO_WRITE:
         return
+    parsed = notation.parse(cells, Column(role=role, type=_TYPE_OF_ROLE[role]))
     if 2 * parsed.values.null_count > len(cells):
         raise InputError(
             f"{source.path}, column {source.names[position]} (--{role}): most cells are blank or"
-            f" cannot be read. Name another column, or write the {role}s {remedy}."
+            f" cannot be read. Name another column, or write the {role}s {_HOW_TO_WRITE[role]}."
         )
 
 
@@ -203,13 +199,13 @@ def _describe_numbers(
     source: Source,
     sample: Sample,
     fields: Mapping[str, dict[str, Any]],
-    kinds: Mapping[str, Kind],
+    words: Mapping[str, Counter[str]],
     cells: Mapping[str, pa.Array],
     notation: Notation,
 ) -> list[str]:
     """Give numeric attributes their special codes, words, percent scale and floor of zero."""
     columns: dict[str, NDArray[np.float64]] = {
-        name: parse_numbers(cells[name], notation.decimal or ".").values.to_numpy(False)
+        name: notation.parse(cells[name], Column(**column)).values.to_numpy(False)
         for name, column in fields.items()
         if (column["role"], column["type"]) == ("attribute", "number")
     }
@@ -226,7 +222,7 @@ def _describe_numbers(
             fields[name]["min"] = 0
         fields[name]["special_codes"] = codes
         fields[name]["percent"] = _percent_scale(cells[name], ordinary)
-        if stray := _declare_words(fields[name], kinds[name].words, len(values)):
+        if stray := _declare_words(fields[name], words[name], len(values)):
             notes.append(
                 f"{name} is numeric, and {stray:,} of {len(values):,} rows looked at hold text."
                 " They will be quarantined, unless the words are listed in its no_answer or"

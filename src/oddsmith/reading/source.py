@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from oddsmith.attributes import name_key
 from oddsmith.errors import InputError
@@ -56,6 +58,12 @@ class Source:
 
 def cells_at(block: pa.Table, position: int) -> pa.Array:
     return array_of(block, str(position))
+
+
+def ragged_rows(block: pa.Table) -> NDArray[np.bool_]:
+    if RAGGED not in block.column_names:
+        return np.zeros(len(block), dtype=bool)
+    return np.asarray(block[RAGGED], dtype=bool)
 
 
 def block_rows(columns: int) -> int:

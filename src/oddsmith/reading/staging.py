@@ -15,13 +15,12 @@ from oddsmith import files, progress
 from oddsmith.errors import InputError
 from oddsmith.parallel import map_in_threads
 from oddsmith.reading import limits
-from oddsmith.reading.dates import parse_dates
 from oddsmith.reading.formats import open_source
+from oddsmith.reading.layout import column_names
 from oddsmith.reading.notation import Notation
-from oddsmith.reading.numbers import parse_numbers, percents_as_fractions
 from oddsmith.reading.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN, Meanings, parse_booked
-from oddsmith.reading.source import RAGGED, Source, cells_at
-from oddsmith.reading.text import Parsed, as_text, parse_categories, parse_ids
+from oddsmith.reading.source import RAGGED, Source, cells_at, ragged_rows
+from oddsmith.reading.text import Parsed, as_text, parse_categories
 from oddsmith.reading.workbook import check_percent_points
 from oddsmith.schemas.contract import Column, Contract, Purpose, Role
 from oddsmith.schemas.staged import (
@@ -86,20 +85,9 @@ def _one_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
             yield table
 
 
-def parse_cells(cells: pa.Array, column: Column, notation: Notation) -> Parsed:
-    if column.type == "number":
-        parsed = parse_numbers(cells, notation.decimal or ".", column.spec().word_codes)
-        if column.percent == "fraction":
-            return parsed._replace(values=percents_as_fractions(cells, parsed.values))
-        return parsed
-    if column.type == "date":
-        return parse_dates(cells, notation.date_order or "day-first")
-    return parse_categories(cells) if column.type == "category" else parse_ids(cells)
-
-
 def _aligned(source: Source, contract: Contract) -> Source:
     """With no header, columns are known by their places, so there must be the right number."""
-    names = [f"x{position + 1}" for position in range(len(contract.columns))]
+    names = column_names(None, len(contract.columns))
     if set(names) != set(contract.columns) or len(source.names) == len(names):
         return source
     if len(source.names) != len(names) - 1:
@@ -156,11 +144,8 @@ class _Stager:
     def tables(self) -> Iterator[pa.Table]:
         columns = {**self._contract.columns, KNOWN_ON: Column(role="date", type="date")}
         typed = [name for name in self._positions if name not in (BOOKED, self._contract.target)]
-        numbers, dates = (
-            [self._positions[name] for name in typed if columns[name].type == kind]
-            for kind in ("number", "date")
-        )
-        notation = Notation(self._source, self._contract.data, numbers, dates)
+        placed = {self._positions[name]: columns[name] for name in typed}
+        notation = Notation(self._source, self._contract.data, placed)
         schema = self.schema()
         for block in _one_ahead(self._source.read(sorted(set(self._positions.values())))):
             notation.settle_for(block)
@@ -192,7 +177,7 @@ class _Stager:
                 return parse_booked(cells)
             if columns[name].percent == "points" and self._source.sheet is not None:
                 check_percent_points(self._source.path, name, cells)
-            return parse_cells(cells, columns[name], notation)
+            return notation.parse(cells, columns[name])
 
         parsed = dict(zip(self._positions, map_in_threads(parse, self._positions), strict=True))
         arrays = {name: result.values for name, result in parsed.items()}
@@ -220,10 +205,9 @@ class _Stager:
                 shown = name if name in self._kept else self._source.names[position]
                 for place, text in zip(places.to_pylist(), texts, strict=True):
                     found[place][shown] = text
-        if RAGGED in block.column_names and pc.any(block[RAGGED]).as_py():
-            places = pc.indices_nonzero(block[RAGGED].combine_chunks())
+        if len(places := ragged_rows(block).nonzero()[0]):
             cells = block.drop_columns([ROW, RAGGED]).take(places).to_pylist()
-            for place, row in zip(places.to_pylist(), cells, strict=True):
+            for place, row in zip(places.tolist(), cells, strict=True):
                 text = (self._source.separator or "").join(cell or "" for cell in row.values())
                 found[place] = {WHOLE_ROW: text}
         if not found:

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddsmith import progress
+from oddsmith.errors import InputError
 from oddsmith.reading import limits
-from oddsmith.reading.source import RAGGED, Source, cells_at
+from oddsmith.reading.source import Source, cells_at, ragged_rows
 from oddsmith.reading.text import as_text, is_text, may_hold, parse_categories, parse_ids
 from oddsmith.schemas.staged import ROW
 
@@ -40,8 +41,7 @@ class Sample:
         """Each row draws a number, and those that drew lowest are the sample."""
         self.rows += len(block)
         draws = self._draws.random(len(block))
-        if RAGGED in block.column_names:
-            draws[block[RAGGED].to_numpy()] = np.inf
+        draws[ragged_rows(block)] = np.inf
         self.signed.update(
             at for at in range(self.width) if at not in self.signed and _signed(block[str(at)])
         )
@@ -85,15 +85,18 @@ class Survey:
 
 
 def blocks_of(source: Source) -> Iterator[pa.Table]:
-    """Every column of a file whose names are distinct and whose cells are within the limits."""
+    """Every column of a file that has rows, distinct names, and cells within the limits."""
     for name in source.names:
         source.find(name)
+    block = None
     for block in source.read(range(len(source.names))):
         rows = block[ROW].combine_chunks()
         for position, name in enumerate(source.names):
             limits.check_cells(source.path, name, cells_at(block, position), rows)
         yield block
         progress.report(f"Reading {source.path.name}", source.share_read(block))
+    if block is None:
+        raise InputError(f"{source.path} has no rows below its header. Export it again.")
 
 
 def survey(source: Source, target: int, key: list[int]) -> Survey:
@@ -103,9 +106,7 @@ def survey(source: Source, target: int, key: list[int]) -> Survey:
     for block in blocks_of(source):
         found.sample.add(block)
         if len(found.labels) <= MOST_LABELS:
-            labels = parse_categories(cells_at(block, target)).values
-            if RAGGED in block.column_names:
-                labels = labels.filter(pc.invert(block[RAGGED].combine_chunks()))
+            labels = parse_categories(cells_at(block, target)).values.filter(~ragged_rows(block))
             counts = pc.value_counts(labels.drop_null()).flatten()
             found.labels.update(dict(zip(*(part.to_pylist() for part in counts), strict=True)))
         if key:

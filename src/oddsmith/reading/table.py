@@ -7,12 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from oddsmith.errors import InputError
+from oddsmith.reading.column_types import guess_type
 from oddsmith.reading.formats import open_as_asked
-from oddsmith.reading.kinds import kind_of
-from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.notation import Notation
-from oddsmith.reading.source import RAGGED, cells_at
-from oddsmith.reading.staging import parse_cells
+from oddsmith.reading.source import cells_at, ragged_rows
 from oddsmith.reading.survey import Sample, blocks_of
 from oddsmith.schemas.contract import Column, DateOrder, DecimalMark, ReadingSettings
 from oddsmith.schemas.staged import ROW
@@ -37,10 +35,8 @@ def read_table(
     )
     source = open_as_asked(Path(path).expanduser(), settings)
     sample, blocks = Sample(len(source.names)), list(blocks_of(source))
-    if not blocks:
-        raise InputError(f"{path} has no rows below its header. Export it again.")
     for block in blocks:
-        if RAGGED in block.column_names and (ragged := block[ROW].filter(block[RAGGED])):
+        if ragged := block[ROW].filter(ragged_rows(block)):
             raise InputError(
                 f"{path}, row {ragged[0].as_py():,}, has more or fewer cells than the header."
                 " Correct it, with quotation marks around any text that holds the separator."
@@ -48,20 +44,15 @@ def read_table(
         sample.add(block)
     columns = {}
     for position, (name, cells) in enumerate(zip(source.names, sample.columns(), strict=True)):
-        kind = kind_of(name, cells)
-        if kind.unusable != "empty" or not UNNAMED.fullmatch(name):
-            columns[position] = Column(role="ignored", type=kind.type)
-    numbers, dates = (
-        [position for position, column in columns.items() if column.type == wanted]
-        for wanted in ("number", "date")
-    )
-    notation = Notation(source, settings, numbers, dates)
+        if guess := guess_type(name, cells):
+            columns[position] = Column(role="ignored", type=guess.type)
+    notation = Notation(source, settings, columns)
     for block in blocks:
         notation.settle_for(block)
     arrays = {}
     for position, column in columns.items():
         name = source.names[position]
-        parts = [parse_cells(cells_at(block, position), column, notation) for block in blocks]
+        parts = [notation.parse(cells_at(block, position), column) for block in blocks]
         arrays[name] = pa.chunked_array([part.values for part in parts])
         unread = [
             row

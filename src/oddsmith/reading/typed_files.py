@@ -46,10 +46,7 @@ def open_parquet(path: Path) -> Source:
             with _explaining_failure(part, "Parquet"):
                 yield from _read_part(part, partition, {str(at): names[at] for at in positions})
 
-    def read(positions: Sequence[int]) -> Iterator[pa.Table]:
-        return _numbered(pieces(positions))
-
-    return Source(path, column_names(names, len(names)), read, rows)
+    return Source(path, column_names(names, len(names)), lambda at: _numbered(pieces(at)), rows)
 
 
 def _parts(folder: Path) -> dict[Path, dict[str, str]]:
@@ -128,10 +125,7 @@ def open_statistical(path: Path, encoding: str | None) -> Source:
         for frame in frames(block_rows(len(names))):
             yield pa.table({str(at): _from_pandas(frame.iloc[:, at]) for at in positions})
 
-    def read(positions: Sequence[int]) -> Iterator[pa.Table]:
-        return _numbered(pieces(positions))
-
-    return Source(path, column_names(names, len(names)), read)
+    return Source(path, column_names(names, len(names)), lambda at: _numbered(pieces(at)))
 
 
 def _from_pandas(column: Any) -> pa.Array:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from oddsmith.reading import names
 from oddsmith.reading.dates import parse_dates
+from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.numbers import parse_numbers
 from oddsmith.reading.text import tidy
 from oddsmith.schemas.contract import ColumnType
@@ -26,7 +27,7 @@ _OPEN_ENDED = r"^(?:[<>]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+)$"
 
 
 @dataclass(frozen=True)
-class Kind:
+class Guess:
     type: ColumnType
     unusable: str | None = None
     """Why the column cannot be an attribute."""
@@ -34,25 +35,31 @@ class Kind:
     """What a numeric column holds besides numbers and blanks."""
 
 
-def kind_of(name: str, cells: pa.Array) -> Kind:
+def guess_type(name: str, cells: pa.Array) -> Guess | None:
+    """None for a column with neither a name nor a value, as a trailing separator leaves."""
+    guess = _guess(name, cells)
+    return None if guess.unusable == "empty" and UNNAMED.fullmatch(name) else guess
+
+
+def _guess(name: str, cells: pa.Array) -> Guess:
     stored = cells.type
     if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
-        return Kind("date", "a date")
+        return Guess("date", "a date")
     if pa.types.is_nested(stored) or pa.types.is_temporal(stored):
-        return Kind("text", "neither numbers nor categories")
+        return Guess("text", "neither numbers nor categories")
     if pa.types.is_floating(stored) or pa.types.is_integer(stored):
-        return _numeric_kind(name, cells, parse_numbers(cells, ".").values, Counter())
+        return _guess_from_numbers(name, cells, parse_numbers(cells, ".").values, Counter())
     text = tidy(cells).drop_null()
     if not len(text):
-        return Kind("number", "empty")
+        return Guess("number", "empty")
     probe = text.take(np.linspace(0, len(text) - 1, min(len(text), _PROBE)).astype(int))
     if _mostly_numbers(probe):
         numbers, words = _numbers_and_words(text)
         if not _words_are_categories(numbers, words):
-            return _numeric_kind(name, cells, numbers, words)
+            return _guess_from_numbers(name, cells, numbers, words)
     elif _mostly_dates(probe):
-        return Kind("date", "a date")
-    return _text_kind(name, cells, text)
+        return Guess("date", "a date")
+    return _guess_from_text(name, cells, text)
 
 
 def _numbers_and_words(text: pa.Array) -> tuple[pa.Array, Counter[str]]:
@@ -94,23 +101,25 @@ def _words_are_categories(numbers: pa.Array, words: Counter[str]) -> bool:
     return words.total() > 5 and (banded or share > 0.05)
 
 
-def _numeric_kind(name: str, cells: pa.Array, numbers: pa.Array, words: Counter[str]) -> Kind:
+def _guess_from_numbers(
+    name: str, cells: pa.Array, numbers: pa.Array, words: Counter[str]
+) -> Guess:
     values = numbers.to_numpy(zero_copy_only=False)
     values = values[np.isfinite(values)]
     distinct = np.unique(values)
     if not len(distinct):
-        return Kind("number", "empty")
+        return Guess("number", "empty")
     whole = bool((distinct == np.floor(distinct)).all())
     if whole and len(distinct) > 1 and _numbers_are_dates(name, distinct):
-        return Kind("date", "a date")
+        return Guess("date", "a date")
     if whole and names.is_identifier(name) and len(distinct) > min(_FEW_VALUES, len(values) / 2):
-        return Kind("text", "an id")
+        return Guess("text", "an id")
     if whole and (counted := _counts_rows(name, values, distinct)):
-        return Kind("number" if counted == "a row number" else "text", counted)
+        return Guess("number" if counted == "a row number" else "text", counted)
     if whole and names.is_code(name):
-        return _text_kind(name, cells, tidy(cells).drop_null())
+        return _guess_from_text(name, cells, tidy(cells).drop_null())
     constant = len(distinct) == 1 and len(values) == len(cells) and not words
-    return Kind("number", "constant" if constant else None, words)
+    return Guess("number", "constant" if constant else None, words)
 
 
 def _numbers_are_dates(name: str, distinct: Floats) -> bool:
@@ -145,18 +154,18 @@ def _counts_rows(name: str, values: Floats, distinct: Floats) -> str | None:
     return None
 
 
-def _text_kind(name: str, cells: pa.Array, text: pa.Array) -> Kind:
+def _guess_from_text(name: str, cells: pa.Array, text: pa.Array) -> Guess:
     distinct = pc.unique(pc.utf8_lower(text))
     count, share = len(distinct), len(distinct) / len(text)
     if names.is_identifier(name) and (count > _FEW_VALUES or share > 0.5):
-        return Kind("text", "an id")
+        return Guess("text", "an id")
     if len(text) >= _ENOUGH_ROWS and count > _FEW_VALUES / 2:
         spaces = pc.mean(pc.count_substring(distinct, " ")).as_py()
         prose = spaces >= 4 and (share > 0.3 or count > 500)
         if prose or (share > 0.3 and count > 50 and names.may_be_free_text(name)):
-            return Kind("text", "free text")
+            return Guess("text", "free text")
         if share > 0.9 or (share > 0.5 and names.may_be_identifier(name)):
-            return Kind("text", "free text" if spaces >= 0.5 else "an id")
+            return Guess("text", "free text" if spaces >= 0.5 else "an id")
     if count > _TOO_MANY:
-        return Kind("text", "too many categories")
-    return Kind("category", "constant" if count == 1 and len(text) == len(cells) else None)
+        return Guess("text", "too many categories")
+    return Guess("category", "constant" if count == 1 and len(text) == len(cells) else None)

@@ -2,6 +2,7 @@ import datetime as dt
 import gzip
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -86,6 +87,13 @@ def test_every_format_reads_the_same(suffix, tmp_path, staged):
     assert_clean(staged(path))
 
 
+def test_an_old_workbook_reads_the_same(staged):
+    # Nothing that is installed can write .xls. The table is under a title, and above a total.
+    columns = staged(Path(__file__).with_name("loans.xls"))
+    assert_clean(columns)
+    assert columns["_row"] == [4, 5, 6]
+
+
 def test_a_parquet_folder_is_read_in_order_with_its_partitions(tmp_path, staged):
     for part, row in ((2, 0), (10, 1), (11, 2)):
         folder = tmp_path / "loans" / f"part={part}" / f"job={EXPECTED['job'][row]}"
@@ -148,6 +156,11 @@ def test_the_stated_encoding_does_not_garble_utf8(saved):
         assert read_table(path, encoding="cp1250")["city"].tolist() == ["Łódź"]
 
 
+def test_symbols_are_not_mistaken_for_another_encoding(saved):
+    for encoding in ("cp1252", "utf-8"):
+        assert read_table(saved("a,b\n€,½\n".encode(encoding)))["a"].tolist() == ["€"]
+
+
 def test_rows_keep_their_numbers_and_order_across_blocks(saved, staged, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_READ_BYTES", 4096)
     monkeypatch.setattr(source, "ROWS_PER_GROUP", 500)
@@ -184,6 +197,7 @@ def damaged(write):
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
         ("a.parquet", damaged(loans().to_parquet), "cut short"),
         ("a.xlsx", damaged(loans().to_excel), "damaged"),
+        ("a.xls", Path(__file__).with_name("loans.xls").read_bytes()[:2000], "damaged"),
         ("a.dta", damaged(loans().to_stata), "cut short"),
         ("a.sas7bdat", "not SAS", "not a SAS file"),
     ],

@@ -1,6 +1,5 @@
 """The data contract: what each column is, and what it may hold."""
 
-import codecs
 import datetime as dt
 import math
 import unicodedata
@@ -110,7 +109,7 @@ class ReadingSettings(Section):
     @classmethod
     def _check_encoding(cls, name: str | None) -> str | None:
         try:
-            codecs.lookup(name or "utf-8")
+            "a".encode(name or "utf-8")
         except LookupError:
             raise ValueError(f"{name} is not an encoding; cp1250 and gbk are examples") from None
         return name

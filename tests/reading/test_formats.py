@@ -156,6 +156,17 @@ def test_the_stated_encoding_does_not_garble_utf8(saved):
         assert read_table(path, encoding="cp1250")["city"].tolist() == ["Łódź"]
 
 
+def test_plain_text_is_read_whatever_encoding_the_training_file_had(saved, staged, contract):
+    path = saved(CLEAN.replace("Café", "Cafe"))
+    assert staged(path, contract(encoding="utf-16"))["id"] == EXPECTED["id"]
+
+
+def test_the_stated_encoding_reads_accents_past_the_sample(saved, monkeypatch):
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 64)
+    path = saved(("city,n\n" + "Radom,1\n" * 20 + "Łódź,2\n").encode("cp1250"))
+    assert read_table(path, encoding="cp1250")["city"].iloc[-1] == "Łódź"
+
+
 def test_symbols_are_not_mistaken_for_another_encoding(saved):
     for encoding in ("cp1252", "utf-8"):
         assert read_table(saved("a,b\n€,½\n".encode(encoding)))["a"].tolist() == ["€"]

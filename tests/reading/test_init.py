@@ -86,12 +86,10 @@ def test_every_format_gives_the_same_columns(init, loans, tmp_path, monkeypatch,
     monkeypatch.setattr(survey, "_SAMPLE_ROWS", sample_rows)
     loans.to_parquet(tmp_path / "loans.parquet")
     loans.to_excel(tmp_path / "loans.xlsx", index=False)
-    expected = init(loans)["columns"]
+    expected, frame = init(loans)["columns"], read_table(tmp_path / "loans.csv")
     for name in ("loans.parquet", "loans.xlsx"):
         assert init(tmp_path / name, "--force")["columns"] == expected
-        pd.testing.assert_frame_equal(
-            read_table(tmp_path / name), read_table(tmp_path / "loans.csv")
-        )
+        pd.testing.assert_frame_equal(read_table(tmp_path / name), frame)
 
 
 def test_the_scale_of_a_share_is_recorded(init, loans):

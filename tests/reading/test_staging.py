@@ -127,6 +127,7 @@ def test_a_headerless_file_may_lack_only_the_target(saved, staged, contract):
         ({"_row": {"type": "number"}}, {}, "reserved"),
         ({}, {"good": [True]}, "must not share a value"),
         ({}, {"encoding": "klingon"}, "not an encoding"),
+        ({}, {"encoding": "hex"}, "not an encoding"),
     ],
 )
 def test_a_contract_that_contradicts_itself_is_refused(columns, data, message, contract):

@@ -197,7 +197,9 @@ def _decode(sample: bytes, stated: str | None) -> tuple[str, str]:
     # The library's own best match can be Windows-1252 for sound UTF-8 that is rich in symbols.
     if (match := min(matches, key=lambda each: each.encoding != "utf_8", default=None)) is None:
         raise UnicodeError
-    return str(match), stated if stated and sample.isascii() else match.encoding
+    text = str(match)
+    # Where both read the sample alike, the stated one is likelier to read the accents further on.
+    return text, stated if stated and sample.decode(stated, "replace") == text else match.encoding
 
 
 def _split(lines: "Sequence[str] | io.TextIOWrapper", separator: str) -> Iterator[list[str]]:

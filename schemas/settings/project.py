@@ -2,11 +2,11 @@
 
 import difflib
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from oddsmith.errors import InputError
 from oddsmith.schemas.contract import Contract
@@ -54,7 +54,7 @@ def load_settings(path: Path) -> Settings:
         raise InputError(f"{path} needs correcting:\n{problems}") from None
 
 
-def _describe(problem: ErrorDetails) -> str:
+def _describe(problem: Mapping[str, Any]) -> str:
     place = ".".join(str(part) for part in problem["loc"])
     if problem["type"] != "extra_forbidden":
         message = problem["msg"].removeprefix("Value error, ")

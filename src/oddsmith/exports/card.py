@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from oddsmith.attributes import category_key
@@ -19,12 +19,10 @@ from oddsmith.scoring.reasons import SHORTFALL_STEP
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
 
-BLANK_TEXTS: list[str] = list(text.BLANK_TEXTS)
-"""What a blank category may look like, once trimmed. Letter case counts."""
 PADDING = "".join(
     sorted({*text.PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
 )
-"""The characters that are trimmed from a category."""
+"""What the reader and `category_key` trim from a category, less NUL, which no export holds."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,8 @@ class ExportedCard:
     model: "Scorecard"
     policy: Policy
     version: int
-    id_column: str | None = None
-    attributes: list[Attribute] = field(default_factory=list)
+    id_column: str | None
+    attributes: list[Attribute]
 
     @classmethod
     def of(

@@ -1,13 +1,14 @@
 """The card as a PMML 4.4 Scorecard with reason codes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.binning.cuts import print_number
-from oddsmith.exports.card import BLANK_TEXTS, PADDING, Attribute, ExportedCard
+from oddsmith.exports.card import PADDING, Attribute, ExportedCard
 from oddsmith.reading.numbers import BLANK_WORDS
+from oddsmith.reading.text import BLANK_TEXTS
 from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -210,7 +211,7 @@ def _replace(text: Element, pattern: str, replacement: str) -> Element:
     return _apply("replace", text, _constant(pattern), _constant(replacement))
 
 
-def _any_of(texts: list[str]) -> str:
+def _any_of(texts: Iterable[str]) -> str:
     return rf"\A({'|'.join(''.join(map(_escaped, text)) for text in texts)})\z"
 
 

@@ -47,7 +47,7 @@ def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEF
         (NumberInput if attribute.bins.kind == "number" else CategoryInput)(attribute, n, dialect)
         for n, attribute in enumerate(card.attributes, 1)
     ]
-    steps = _Steps(_table(table), fenced=dialect in TESTED_DIALECTS)
+    steps = _Steps(_table(table), materialized=dialect in TESTED_DIALECTS)
     shown = {name: f"shown_{place}" for place, name in enumerate(_shown(card), 1)}
     _find_points(steps, inputs, shown)
     wordings, keys = _add_up(steps, card, inputs)
@@ -62,32 +62,25 @@ def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEF
 class _Steps:
     """A chain of common table expressions, each of which reads the one before."""
 
-    def __init__(self, source: Sql, *, fenced: bool) -> None:
-        self._source, self._fenced = source, fenced
-        self._tables: list[exp.CTE] = []
+    def __init__(self, source: Sql, *, materialized: bool) -> None:
+        self._source, self._materialized = source, materialized
+        self._tables: dict[str, exp.Select] = {}
         self.carried: list[str] = []
         """Columns that every later step passes on."""
 
     def add(self, name: str, columns: Mapping[str, Sql], keep: Sequence[str] = ()) -> None:
         kept = [column(old) for old in (*self.carried, *keep) if old not in columns]
         named = [exp.Alias(this=sql, alias=exp.to_identifier(new)) for new, sql in columns.items()]
-        alias = exp.to_identifier(f"card_{len(self._tables) + 1}_{name}")
-        self._tables.append(
-            exp.CTE(
-                this=self._from_last([*kept, *named]),
-                alias=exp.TableAlias(this=alias),
-                # Left to inline the steps, a planner would copy each one for every use of it.
-                materialized=True if self._fenced else None,
-            )
-        )
-        self._source = exp.Table(this=alias.copy())
+        alias = f"card_{len(self._tables) + 1}_{name}"
+        self._tables[alias] = self._from_last([*kept, *named])
+        self._source = exp.Table(this=exp.to_identifier(alias))
 
     def select(self, columns: Mapping[str, Sql]) -> exp.Select:
         named = [exp.Alias(this=sql, alias=_quoted(name)) for name, sql in columns.items()]
         query = self._from_last(named)
-        for table in self._tables:
-            materialized = table.args["materialized"]
-            query.with_(table.args["alias"], table.this, materialized=materialized, copy=False)
+        for alias, table in self._tables.items():
+            # Left to inline the steps, a planner would copy each one for every use of it.
+            query.with_(alias, table, materialized=self._materialized or None, copy=False)
         return query
 
     def _from_last(self, columns: Sequence[Sql]) -> exp.Select:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from sqlglot import exp
 
-from oddsmith.exports.card import BLANK_TEXTS, PADDING, Attribute
+from oddsmith.exports.card import PADDING, Attribute
 from oddsmith.exports.sql_terms import (
     Sql,
     among,
@@ -19,6 +19,7 @@ from oddsmith.exports.sql_terms import (
     text,
 )
 from oddsmith.reading.numbers import BLANK_WORDS
+from oddsmith.reading.text import BLANK_TEXTS
 
 PORTABLE = "portable"
 """The dialect that runs unchanged in DuckDB and in SQLite."""

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pipeline.lender import Lender
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
@@ -12,21 +13,8 @@ from oddsmith.comparison.families import FAMILIES
 ODD_NAME = "<i>debt</i> $x$"
 
 
-def new_project(oddsmith, folder, past, *options):
-    past.to_csv(folder / "past.csv", index=False)
-    init = ("init", folder / "past.csv", "--target", "bad", "--bad", "1", *options)
-    assert oddsmith(*init, "--project", folder).status == 0
-    return folder
-
-
-def compared(oddsmith, folder, *options):
-    outcome = oddsmith("compare", *options, "--project", folder, "--json")
-    assert outcome.status == 0, outcome.stderr
-    return outcome.json
-
-
 @pytest.fixture(scope="module")
-def project(oddsmith, tmp_path_factory):
+def lender(oddsmith, tmp_path_factory):
     rng, rows = np.random.default_rng(0), 420
     debt = rng.normal(size=rows).round(2)
     bad = (rng.random(rows) < special.expit(1.3 * debt - 1)).astype(int)
@@ -38,14 +26,14 @@ def project(oddsmith, tmp_path_factory):
             "bad": pd.Series(bad, dtype="Int64").mask(np.arange(rows) < 20),
         }
     )
-    return new_project(oddsmith, tmp_path_factory.mktemp("compared"), past)
+    return Lender(tmp_path_factory.mktemp("compared"), oddsmith).start(past)
 
 
 @pytest.fixture(scope="module")
-def every_family(oddsmith, project):
-    found = compared(oddsmith, project, "--split")
+def every_family(lender):
+    found = lender.run("compare", "--split")
     # The next comparison in this project writes over the page.
-    return found | {"report": shutil.copy(found["report"], project)}
+    return found | {"report": shutil.copy(found["report"], lender.root)}
 
 
 def test_every_family_is_tested_on_three_tenths_of_the_loans_with_an_outcome(every_family):
@@ -58,10 +46,10 @@ def test_every_family_is_tested_on_three_tenths_of_the_loans_with_an_outcome(eve
         assert next(iter(every_family["families"][family]["importance"])) == ODD_NAME
 
 
-def test_a_leak_is_held_out_and_no_version_is_made(project, every_family):
+def test_a_leak_is_held_out_and_no_version_is_made(lender, every_family):
     assert list(every_family["leaks"]) == ["recoveries"]
     assert all(0.65 < found["auc"] < 0.9 for found in every_family["families"].values())
-    assert not list((project / "store").glob("versions/*"))
+    assert not list((lender.root / "store").glob("versions/*"))
 
 
 def test_the_run_leaves_an_artifact_in_prefect(every_family):
@@ -70,16 +58,14 @@ def test_the_run_leaves_an_artifact_in_prefect(every_family):
     assert "| probit |" in Artifact.get("comparison").data
 
 
-def test_a_sample_is_stated(oddsmith, project):
+def test_a_sample_is_stated(lender):
     options = ("--split", "--families", "linear", "--max-loans", "200")
-    outcome = oddsmith("compare", *options, "--project", project)
+    outcome = lender.attempt("compare", *options)
     assert "a sample of 200 of the 400 mature loans" in outcome.stdout
 
 
-def test_an_unknown_family_is_refused(oddsmith, project):
-    outcome = oddsmith("compare", "--families", "svm,forest", "--project", project)
-    assert outcome.status == 2
-    assert "forest is not a family" in outcome.stderr
+def test_an_unknown_family_is_refused(lender):
+    assert "forest is not a family" in lender.refusal("compare", "--families", "svm,forest")
 
 
 def test_ten_folds_merge_into_the_weighted_auc(oddsmith, tmp_path):
@@ -87,8 +73,8 @@ def test_ten_folds_merge_into_the_weighted_auc(oddsmith, tmp_path):
     debt, heavy = rng.normal(size=rows).round(3), np.arange(rows) % 2 == 0
     bad = (rng.random(rows) < special.expit(np.where(heavy, 2.5, 0) * debt)).astype(int)
     past = pd.DataFrame({"debt": debt, "w": np.where(heavy, 20, 1), "bad": bad})
-    new_project(oddsmith, tmp_path, past, "--weight", "w")
-    found = compared(oddsmith, tmp_path, "--families", "logistic")
+    lender = Lender(tmp_path, oddsmith).start(past, "--weight", "w")
+    found = lender.run("compare", "--families", "logistic")
     assert (found["folds"], found["tested"]) == (10, rows)
     weighted = roc_auc_score(bad, debt, sample_weight=past["w"])
     assert weighted > roc_auc_score(bad, debt) + 0.1
@@ -100,8 +86,8 @@ def test_a_borrower_who_recurs_cannot_be_recognised_across_folds(oddsmith, tmp_p
     borrowers = pd.DataFrame(rng.integers(0, 2, size=(60, 30))).add_prefix("noise_")
     borrowers = borrowers.assign(id=[f"B{n}" for n in range(60)], bad=np.arange(60) % 2)
     past = pd.concat(borrowers.assign(day=f"2019-0{month}-01") for month in range(1, 6))
-    new_project(oddsmith, tmp_path, past, "--id", "id", "--date", "day")
-    found = compared(oddsmith, tmp_path, "--families", "logistic")
+    lender = Lender(tmp_path, oddsmith).start(past, "--id", "id", "--date", "day")
+    found = lender.run("compare", "--families", "logistic")
     low, high = found["families"]["logistic"]["auc_interval"]
     assert found["tested"] == 300
     assert low < 0.5 < high

@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-import tomlkit
+from pipeline.lender import Lender
 from scipy import special
 
 ODD_ID = "../<img src=x onerror=alert(1)>[red]"
@@ -21,34 +20,16 @@ def loans(rows, seed):
     return pd.DataFrame({"debt": debt, "home": home, "bad": bad.astype(int)})
 
 
-def new_project(oddsmith, folder, past, *options):
-    past.to_csv(folder / "past.csv", index=False)
-    init = ("init", folder / "past.csv", "--target", "bad", "--bad", "1", *options)
-    assert oddsmith(*init, "--project", folder).status == 0
-
-
-def deliver(oddsmith, folder, **files):
-    for name, rows in files.items():
-        rows.to_csv(folder / "inbox" / "applications" / f"{name}.csv", index=False)
-    assert oddsmith("score", "--project", folder).status == 0
-
-
-def set_in(folder, table, key, value):
-    path = folder / "oddsmith.toml"
-    settings = tomlkit.parse(path.read_text())
-    settings.setdefault(table, {})[key] = value
-    path.write_text(tomlkit.dumps(settings))
-
-
 @pytest.fixture(scope="module")
 def keyed(oddsmith, tmp_path_factory):
     """A card, ids and dates. 007 applies twice, and is then rescored under a looser cut-off."""
-    folder = tmp_path_factory.mktemp("keyed")
     days = pd.date_range("2018-01-01", periods=600).strftime("%Y-%m-%d")
     past = loans(600, 0).assign(id=[f"P{n}" for n in range(600)], day=days)
-    new_project(oddsmith, folder, past, "--id", "id", "--date", "day")
-    set_in(folder, "training", "model", "scorecard")
-    assert oddsmith("train", "--project", folder).status == 0
+    lender = Lender(tmp_path_factory.mktemp("keyed"), oddsmith)
+    lender.start(past, "--id", "id", "--date", "day")
+    lender.set("training", model="scorecard")
+    lender.set("booster", max_trees=10)
+    lender.run("train")
     applications = pd.DataFrame(
         [
             ("007", "2024-01-05", "12", "own"),
@@ -58,33 +39,28 @@ def keyed(oddsmith, tmp_path_factory):
         ],
         columns=["id", "day", "debt", "home"],
     )
-    deliver(oddsmith, folder, first=applications)
-    set_in(folder, "decisions", "cutoff_pd", 0.99)
-    deliver(oddsmith, folder, again=applications.iloc[[1]])
-    return folder
+    lender.send(applications, "first.csv")
+    lender.run("score")
+    lender.set("decisions", cutoff_pd=0.99)
+    lender.send(applications.iloc[[1]], "again.csv")
+    lender.run("score")
+    return lender
 
 
 @pytest.fixture(scope="module")
 def unkeyed(oddsmith, tmp_path_factory):
     """A booster, and two files with no ids."""
-    folder = tmp_path_factory.mktemp("unkeyed")
-    new_project(oddsmith, folder, loans(400, 1))
-    set_in(folder, "training", "model", "booster")
-    assert oddsmith("train", "--project", folder).status == 0
-    deliver(
-        oddsmith, folder, short=loans(2, 2)[["debt", "home"]], long=loans(5, 3)[["debt", "home"]]
-    )
-    return folder
+    lender = Lender(tmp_path_factory.mktemp("unkeyed"), oddsmith).start(loans(400, 1))
+    lender.set("training", model="booster")
+    lender.run("train")
+    lender.send(loans(2, 2), "short.csv")
+    lender.send(loans(5, 3), "long.csv")
+    lender.run("score")
+    return lender
 
 
-def explained(oddsmith, folder, *arguments):
-    outcome = oddsmith("explain", *arguments, "--project", folder, "--json")
-    assert outcome.status == 0, outcome.stderr
-    return outcome.json
-
-
-def test_the_latest_decision_of_record_is_shown_under_its_own_policy(oddsmith, keyed):
-    shown = explained(oddsmith, keyed, "007")
+def test_the_latest_decision_of_record_is_shown_under_its_own_policy(keyed):
+    shown = keyed.run("explain", "007")
     assert (shown["date"][:10], shown["decision"]) == ("2024-03-05", "decline")
     assert shown["policy"]["cutoff_pd"] < shown["pd"] < 0.99
     assert [entry["standing"] for entry in shown["entries"]][1:] == [
@@ -94,16 +70,16 @@ def test_the_latest_decision_of_record_is_shown_under_its_own_policy(oddsmith, k
     assert set(shown["reasons"]) == {"debt", "home"}
 
 
-def test_options_pick_another_entry(oddsmith, keyed):
-    assert explained(oddsmith, keyed, "007", "--date", "2024-01-05")["entry"] == 1
-    rescore = explained(oddsmith, keyed, "007", "--entry", "3", "--model", "1")
+def test_options_pick_another_entry(keyed):
+    assert keyed.run("explain", "007", "--date", "2024-01-05")["entry"] == 1
+    rescore = keyed.run("explain", "007", "--entry", "3", "--model", "1")
     assert (rescore["source"], rescore["decision"]) == ("again.csv", "approve")
-    assert oddsmith("explain", "007", "--model", "2", "--project", keyed).status == 2
+    assert keyed.attempt("explain", "007", "--model", "2").status == 2
 
 
-def test_the_cards_points_add_up_to_the_score_in_the_ledger(oddsmith, keyed):
-    shown = explained(oddsmith, keyed, "007")
-    ledger = pd.read_parquet(keyed / "store" / "scores").query("id == '007' and rescore")
+def test_the_cards_points_add_up_to_the_score_in_the_ledger(keyed):
+    shown = keyed.run("explain", "007")
+    ledger = keyed.ledger().query("id == '007' and rescore")
     assert sum(part["points"] for part in shown["attributes"]) == ledger["score"].item()
     assert {part["attribute"]: part["value"] for part in shown["attributes"]} == {
         "debt": 55,
@@ -111,8 +87,8 @@ def test_the_cards_points_add_up_to_the_score_in_the_ledger(oddsmith, keyed):
     }
 
 
-def test_the_boosters_effects_add_up_and_lime_agrees_on_the_leader(oddsmith, unkeyed):
-    shown = explained(oddsmith, unkeyed, "long.csv:2", "--lime")
+def test_the_boosters_effects_add_up_and_lime_agrees_on_the_leader(unkeyed):
+    shown = unkeyed.run("explain", "long.csv:2", "--lime")
     effects = {part["attribute"]: part["effect"] for part in shown["attributes"]}
     assert shown["base_score"] + sum(effects.values()) == pytest.approx(shown["score"])
     assert shown["lime"]["model_prediction"] == pytest.approx(shown["pd"])
@@ -121,44 +97,40 @@ def test_the_boosters_effects_add_up_and_lime_agrees_on_the_leader(oddsmith, unk
     assert leader["weight"] * effects[leader["attribute"]] < 0
 
 
-def test_a_bare_position_serves_only_where_one_file_has_it(oddsmith, unkeyed):
-    shown = explained(oddsmith, unkeyed, "4")
+def test_a_bare_position_serves_only_where_one_file_has_it(unkeyed):
+    shown = unkeyed.run("explain", "4")
     values = {part["attribute"]: part["value"] for part in shown["attributes"]}
     assert (shown["id"], values["debt"]) == ("long.csv:4", loans(5, 3)["debt"][3])
-    ambiguous = oddsmith("explain", "2", "--project", unkeyed)
-    assert ambiguous.status == 2
-    assert "2 files have a row" in ambiguous.stderr
+    assert "2 files have a row" in unkeyed.refusal("explain", "2")
 
 
-def test_a_quarantined_row_says_why(oddsmith, keyed):
-    outcome = oddsmith("explain", "broken", "--lime", "--project", keyed)
+def test_a_quarantined_row_says_why(keyed):
+    outcome = keyed.attempt("explain", "broken", "--lime")
     assert outcome.status == 0
     assert "not scored" in outcome.stdout
     assert "Quarantined: debt" in outcome.stdout
 
 
 @pytest.mark.parametrize("unknown", ["7", "P1", ""])
-def test_an_id_that_the_inbox_never_held_is_refused(oddsmith, keyed, unknown):
-    outcome = oddsmith("explain", unknown, "--project", keyed)
-    assert outcome.status == 2
-    assert "Only inbox scores are stored" in outcome.stderr
+def test_an_id_that_the_inbox_never_held_is_refused(keyed, unknown):
+    assert "Only inbox scores are stored" in keyed.refusal("explain", unknown)
 
 
 def test_a_score_that_cannot_be_reproduced_is_not_explained(oddsmith, keyed, tmp_path):
-    copy = Path(shutil.copytree(keyed, tmp_path / "copy"))
+    copy = shutil.copytree(keyed.root, tmp_path / "copy")
     for path in (copy / "store" / "scores").rglob("part-*.parquet"):
         rows = pq.ParquetFile(path).read()
         raised = pc.add(rows["score"], pa.scalar(1.0))
         pq.write_table(rows.set_column(rows.column_names.index("score"), "score", raised), path)
     outcome = oddsmith("explain", "007", "--project", copy, "--json")
     assert outcome.status == 2
-    assert "does not reproduce the stored score" in json.loads(outcome.stdout)["error"]
+    assert "does not reproduce the stored score" in outcome.json["error"]
 
 
-def test_the_page_stays_in_the_reports_and_shows_odd_text_as_text(oddsmith, keyed, page):
-    outcome = oddsmith("explain", ODD_ID, "--lime", "--project", keyed, "--json")
+def test_the_page_stays_in_the_reports_and_shows_odd_text_as_text(keyed, page):
+    outcome = keyed.attempt("explain", ODD_ID, "--lime", "--json")
     path = Path(outcome.json["report"])
-    assert path.resolve().parent == keyed.resolve() / "store" / "reports" / "decisions"
+    assert path.resolve().parent == keyed.root.resolve() / "store" / "reports" / "decisions"
     assert ODD_ID in outcome.stderr
     assert "\N{FULL BLOCK}" * 12 in outcome.stderr
     page.goto(path.as_uri())

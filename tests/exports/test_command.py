@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from exports.cards import assert_same, in_sqlite
+from pipeline.lender import Lender
 
 
 @pytest.fixture(scope="module")
@@ -15,12 +16,10 @@ def project(oddsmith, tmp_path_factory):
     debt, home = rng.random(600).round(2), rng.choice(["Own", "Rent"], 600)
     loans = pd.DataFrame({"loan": [f"L{n}" for n in range(600)], "debt": debt, "home": home})
     loans["bad"] = (rng.random(600) < debt / 2 + (home == "Rent") / 4).astype(int)
-    loans.to_csv(folder / "loans.csv", index=False)
-    target = ("--target", "bad", "--bad", "1", "--id", "loan")
-    assert oddsmith("init", folder / "loans.csv", *target, "--project", folder).status == 0
-    settings = folder / "oddsmith.toml"
-    settings.write_text(settings.read_text().replace('model = "auto"', 'model = "scorecard"'))
-    assert oddsmith("train", "--project", folder).status == 0
+    lender = Lender(folder, oddsmith).start(loans, "--id", "loan")
+    lender.set("training", model="scorecard")
+    lender.set("booster", max_trees=10)
+    lender.run("train")
     return folder
 
 
@@ -63,7 +62,7 @@ def test_the_card_of_a_booster_version_must_be_asked_for(oddsmith, project, tmp_
         ("store/card.xlsx", (), "would change"),
         (".", (), "is a folder"),
         ("card.xlsx", ("--table", "new"), "--format sql alone"),
-        ("card.xlsx", ("--model", "9"), "9"),
+        ("card.xlsx", ("--model", "9"), "no version 9"),
     ],
 )
 def test_bad_requests_are_refused(oddsmith, project, out, more, message):

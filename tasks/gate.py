@@ -95,7 +95,8 @@ def _recent_applications(champion: Version, challenger: Version) -> pd.DataFrame
                 break
             # Attributes go by number here, since a lender's own may be called "id" or "date".
             numbered = values.select(needed).to_pandas().set_axis(range(len(needed)), axis=1)
-            frames.append(book.dated_up_to(keys.join(numbered), challenger.manifest.lineage.as_of))
+            arrived = book.is_dated_up_to(keys, challenger.manifest.lineage.as_of)
+            frames.append(keys.join(numbered)[arrived])
             rows += len(frames[-1])
     if not rows:
         return None

@@ -1,10 +1,9 @@
 """The stages of monitoring."""
 
 import datetime as dt
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,24 +11,26 @@ import pyarrow.compute as pc
 from oddsmith.monitoring.alarms import Alarm
 from oddsmith.monitoring.outcomes import OutcomeCounts
 from oddsmith.monitoring.performance import NOT_MATURE
-from oddsmith.monitoring.watch import Findings, watch
+from oddsmith.monitoring.watch import Findings, watch_cohorts
 from oddsmith.reports.monitoring_summary import monitoring_summary
 from oddsmith.reports.summaries import describe_arriving
 from oddsmith.schemas.monitoring import AlarmRecord, MonitoringResult, RunRecord
 from oddsmith.store import history
-from oddsmith.store.book import read_book
-from oddsmith.store.level_counts import LevelCounter
 from oddsmith.store.project import STORE_FORMAT, Project
-from oddsmith.store.segments import Segments, segments_by
-from oddsmith.store.watched import Watched, version_in_force, watched
+from oddsmith.store.watched import WHOLE_BOOK, Segment, Watched, version_in_force, with_watched
 from oddsmith.tasks import artifacts
 from oddsmith.tasks.notify import announce_alarms
 from oddsmith.tasks.stage import stage
 
-Segment = tuple[str | None, str | None]
-
-_WHOLE_BOOK: Segment = (None, None)
 _PERIOD_TABLES = ("periods", "grades", "stability", "migration")
+
+
+@dataclass(frozen=True)
+class _Measured:
+    notices: list[str]
+    outcomes: OutcomeCounts = field(default_factory=OutcomeCounts)
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+    alarms: list[AlarmRecord] = field(default_factory=list)
 
 
 @stage("Measuring")
@@ -37,45 +38,38 @@ def measure_cohorts(
     project: Project, replay: dt.date | None, arriving: list[str], refused: dict[str, str]
 ) -> MonitoringResult:
     """Write the history as of today, or as of the day replayed."""
-    day, notices = replay or dt.date.today(), [*map(describe_arriving, arriving)]
-    version = version_in_force(project, replay)
-    book = read_book(version, as_of=day) if version else None
-    found: dict[str, pa.Table] = {}
-    alarms: list[AlarmRecord] = []
+    day, version = replay or dt.date.today(), version_in_force(project, replay)
     if version is None:
-        notices.append(f"Every champion learned from outcomes that were unknown on {day}.")
-    elif book is None:
-        notices.append(
+        measured = _Measured([f"Every champion learned from outcomes that were unknown on {day}."])
+    else:
+        nothing_scored = (
             f"Version {version.number} has scored no inbox file yet. Put applications in"
             f" {project.inbox('applications')} and run `oddsmith score`."
         )
-    else:
-        seen = watched(version, book)
-        notices += _notices(seen, book.outcomes, day)
-        if len(seen.applications):
-            findings = _watch_each_segment(seen, prune=replay is None)
-            found = _as_tables(seen, findings)
-            alarms = _against_the_log(seen, findings[_WHOLE_BOOK].alarms)
+        measured = with_watched(version, day, _measure, replay=replay is not None) or _Measured(
+            [nothing_scored]
+        )
     run = RunRecord(
         format=STORE_FORMAT,
         as_of=day,
         replay=replay is not None,
         version=version.number if version else None,
-        notices=notices,
+        notices=[*map(describe_arriving, arriving), *measured.notices],
         refused=refused,
-        outcomes=asdict(book.outcomes if book else OutcomeCounts()),
+        outcomes=asdict(measured.outcomes),
     )
-    folder = history.write_history(project, run, found)
+    folder = history.write_history(project, run, found := measured.tables)
     periods = found["periods"].filter(pc.field("segment").is_null()).to_pylist() if found else []
     report = history.report_file(project, replay)
     return MonitoringResult(
-        **dict(run), periods=periods, alarms=alarms, history=folder, report=report
+        **dict(run), periods=periods, alarms=measured.alarms, history=folder, report=report
     )
 
 
 @stage("Writing the report")
 def report_monitoring(project: Project, result: MonitoringResult) -> None:
-    from oddsmith.reports.monitoring import gini_chart, write_monitoring_report
+    from oddsmith.reports.monitoring import write_monitoring_report
+    from oddsmith.reports.trend_charts import gini_chart
 
     charts = []
     if stored := history.read_history(project, result.as_of if result.replay else None):
@@ -94,26 +88,19 @@ def raise_alarms(project: Project, result: MonitoringResult) -> None:
         history.record_announced(project, result, new)
 
 
-def _watch_each_segment(seen: Watched, *, prune: bool) -> dict[Segment, Findings]:
-    settings, counter = seen.version.project.settings.monitoring, LevelCounter(seen)
-    everyone = (np.zeros(len(rows), dtype=np.intp) for rows in (seen.applications, seen.holdout))
-    divisions: dict[str | None, Segments] = {None: Segments([""], *everyone)}
-    divisions |= {name: segments_by(seen, name) for name in settings.segments}
-    mature, findings = set(seen.cohorts.index[seen.cohorts["mature"]]), {}
-    for name, division in divisions.items():
-        counts = counter.count(division.applications, division.holdout, len(division.values))
-        for place, value in enumerate(division.values):
-            if (members := division.applications == place).any():
-                findings[(name, value) if name else _WHOLE_BOOK] = watch(
-                    seen.applications[members],
-                    seen.holdout[division.holdout == place],
-                    mature=mature,
-                    attributes=counts[place],
-                    rules=settings.rules(),
-                )
-    if prune:
-        counter.drop_unused()
-    return findings
+def _measure(seen: Watched) -> _Measured:
+    if seen.cohorts.empty:
+        return _Measured(_notices(seen), seen.outcomes)
+    grades, rules = (
+        list(seen.version.policy.grades),
+        seen.version.project.settings.monitoring.rules(),
+    )
+    findings = {
+        one.segment: watch_cohorts(one.cohorts, one.holdout, grades, one.attributes, rules)
+        for one in seen.segment_books()
+    }
+    alarms = _against_the_log(seen, findings[WHOLE_BOOK].alarms)
+    return _Measured(_notices(seen), seen.outcomes, _as_tables(seen, findings), alarms)
 
 
 def _as_tables(seen: Watched, findings: dict[Segment, Findings]) -> dict[str, pa.Table]:
@@ -131,7 +118,7 @@ def _as_tables(seen: Watched, findings: dict[Segment, Findings]) -> dict[str, pa
         name: [placed(f, key) for key, one in findings.items() if len(f := getattr(one, name))]
         for name in _PERIOD_TABLES
     }
-    alarms = pd.DataFrame(map(asdict, findings[_WHOLE_BOOK].alarms))
+    alarms = pd.DataFrame(map(asdict, findings[WHOLE_BOOK].alarms))
     frames["alarms"] = [alarms.assign(version=seen.version.number)]
     return {name: history.as_table(frames[name], history.TABLES[name]) for name in frames}
 
@@ -163,15 +150,20 @@ def _against_the_log(seen: Watched, alarms: list[Alarm]) -> list[AlarmRecord]:
     ]
 
 
-def _notices(seen: Watched, outcomes: OutcomeCounts, day: dt.date) -> list[str]:
-    project, cohorts, notices = seen.version.project, seen.cohorts, []
+def _notices(seen: Watched) -> list[str]:
+    project, cohorts, outcomes, notices = seen.version.project, seen.cohorts, seen.outcomes, []
+    if seen.files_keyed_otherwise:
+        notices.append(
+            f"Files left out, as the date column was added or removed after they were scored:"
+            f" {seen.files_keyed_otherwise:,}."
+        )
     if seen.left_out:
         notices.append(
             f"Left out: {seen.left_out:,} applications among or no later than those that version"
             f" {seen.version.number} was trained on."
         )
     if cohorts.empty:
-        return [*notices, f"Nothing to watch: no other application was scored up to {day}."]
+        return [*notices, f"Nothing to watch: no other application was scored up to {seen.as_of}."]
     if project.settings.only("id") is None:
         notices.append("With no id column, outcomes cannot be joined: only drift is watched.")
     elif not cohorts["mature"].any():

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from oddsmith.errors import StoreError
 
+_DRAFT = ".draft-"
+
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """A hidden path to write a file or a folder at; it becomes `target` if the block ends well."""
-    draft = target.with_name(f".draft-{secrets.token_hex(4)}{target.suffix}")
+    draft = target.with_name(f"{_DRAFT}{secrets.token_hex(4)}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -48,6 +50,12 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     elif path.exists():
         path.unlink()
+
+
+def remove_drafts(folder: Path, suffix: str = "") -> None:
+    """Clear what killed runs left in a folder. No other process may be writing such files."""
+    for draft in folder.glob(f"{_DRAFT}*{suffix}"):
+        remove(draft)
 
 
 def content_hash(path: Path) -> str:

@@ -124,19 +124,12 @@ def test_odd_outcomes_are_counted_and_a_bad_file_stops_nothing_else(oddsmith, pr
     assert outcome.json["periods"][0]["auc"] > 0.6
 
 
-def test_a_new_file_is_the_only_one_whose_attributes_are_read(oddsmith, project, monkeypatch):
-    from oddsmith.store.level_counts import LevelCounter
-
+def test_a_new_file_whose_column_has_gone_blank_raises_an_alarm(oddsmith, project):
     july = LATER[:600].drop(columns=TARGET).assign(applied_on="2023-07-03")
     july = july.assign(loan_id="N" + july[ID], bureau_score=july["bureau_score"][::2])
     deliver(project, "applications", "july.csv", july)
     assert not oddsmith("score", "--project", project).status
-    tally, tallied = LevelCounter._tally, []
-    monkeypatch.setattr(
-        LevelCounter, "_tally", lambda *given: tallied.append(len(given[1])) or tally(*given)
-    )
     outcome = monitor(oddsmith, project, "--as-of", SOUND)
-    assert tallied == [600]
     assert outcome.status == 3
     assert "bureau_score" in [alarm["subject"] for alarm in outcome.json["alarms"]]
 

@@ -5,21 +5,23 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.monitoring.maturity import MaturityRule
-from oddsmith.monitoring.outcomes import OutcomeCounts, match_outcomes
+from oddsmith.monitoring.outcomes import OutcomeCounts, hashed, match_outcomes
 
 RULE = MaturityRule()
-LOANS = pd.DataFrame(
-    {
-        "id": ["a", "b", "c", "c", "d"],
-        "date": pd.to_datetime(["2020-01-10"] * 3 + ["2020-02-10", "2020-09-10"]),
-    }
+LOANS = hashed(
+    pd.DataFrame(
+        {
+            "id": ["a", "b", "c", "c", "d"],
+            "date": pd.to_datetime(["2020-01-10"] * 3 + ["2020-02-10", "2020-09-10"]),
+        }
+    )
 )
 
 
 def reports(*rows):
     frame = pd.DataFrame(rows, columns=["id", "date", "bad", "known_on"]).astype({"bad": float})
     dates = {name: pd.to_datetime(frame[name]) for name in ("date", "known_on")}
-    return frame.assign(booked=np.nan, **dates)
+    return hashed(frame.assign(booked=np.nan, **dates))
 
 
 def test_every_report_is_counted_once():

@@ -6,7 +6,8 @@ import pytest
 from pipeline.lender import Lender
 from reports.reading import CATEGORY, COLUMN, rows_of, show, table_after
 
-from oddsmith.reports.monitoring import gini_chart, write_monitoring_report
+from oddsmith.reports.monitoring import write_monitoring_report
+from oddsmith.reports.trend_charts import gini_chart
 from oddsmith.store.history import TABLES, read_history
 from oddsmith.store.project import Project
 

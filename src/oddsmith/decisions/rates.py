@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.metrics.auc import Z_95
-from oddsmith.metrics.calibration import jeffreys_interval, jeffreys_p, standard_error_of_mean
+from oddsmith.metrics.calibration import jeffreys_figures, jeffreys_interval, standard_error_of_mean
 
 Floats = NDArray[np.float64]
 
@@ -68,13 +68,6 @@ class ScoredLoans:
     def calibration(self) -> dict[str, float]:
         """The bad rate and its interval beside the mean PD, with Jeffreys' test."""
         rate, mean_pd = self.rate(self.bad), float(np.average(self.pd, weights=self.weight))
-        low, high = rate.interval
-        return {
-            "loans": len(self.bad),
-            "bads": int(self.bad.sum()),
-            "mean_pd": mean_pd,
-            "bad_rate": rate.value,
-            "bad_rate_low": low,
-            "bad_rate_high": high,
-            "jeffreys_p": float(jeffreys_p(rate.loans, rate.loans * rate.value, mean_pd)),
-        }
+        figures = jeffreys_figures(rate.loans, rate.value, mean_pd)
+        counts = {"loans": len(self.bad), "bads": int(self.bad.sum())}
+        return counts | {name: float(figure) for name, figure in figures.items()}

@@ -11,7 +11,8 @@ from oddsmith.errors import InputError
 
 Floats = NDArray[np.float64]
 
-Z_95 = 1.959963984540054
+Z_95, Z_99 = 1.959963984540054, 2.5758293035489004
+"""Two-sided."""
 
 
 @dataclass(frozen=True)

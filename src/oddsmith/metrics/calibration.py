@@ -85,6 +85,22 @@ def jeffreys_interval(loans: ArrayLike, bads: ArrayLike) -> tuple[Floats, Floats
     return np.where(bad > 0, low, 0.0), np.where(bad < count, high, 1.0)
 
 
+def jeffreys_figures(
+    loans: ArrayLike, bad_rate: ArrayLike, mean_pd: ArrayLike
+) -> dict[str, Floats]:
+    """A bad rate with its interval, and the test of its mean PD, for so many independent loans."""
+    rate = np.asarray(bad_rate, dtype=float)
+    bads = np.asarray(loans, dtype=float) * rate
+    low, high = (np.where(np.isnan(rate), np.nan, end) for end in jeffreys_interval(loans, bads))
+    return {
+        "mean_pd": np.asarray(mean_pd, dtype=float),
+        "bad_rate": rate,
+        "bad_rate_low": low,
+        "bad_rate_high": high,
+        "jeffreys_p": jeffreys_p(loans, bads, mean_pd),
+    }
+
+
 def brier_score(bad: ArrayLike, pd: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     outcome, chance, weight = _checked(bad, pd, sample_weight)
     return float(weight @ (outcome - chance) ** 2)

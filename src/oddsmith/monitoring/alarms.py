@@ -1,17 +1,17 @@
 """The alarms: what moved, since when, and what to do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from oddsmith.metrics.auc import AucEstimate, auc_and_influence
-from oddsmith.monitoring.baseline import Expectation
+from oddsmith.metrics.auc import auc_and_influence
+from oddsmith.monitoring.cohorts import Period, remember
 from oddsmith.monitoring.performance import Assessment
 from oddsmith.monitoring.population import APPROVED, HOLDOUT, SCORE
-from oddsmith.monitoring.rows import Floats, Period, Rows
+from oddsmith.monitoring.rows import Floats, Rows
 from oddsmith.monitoring.rules import AlarmRules
 from oddsmith.monitoring.sequential import Episode, SequentialTest, dependence
 
@@ -38,23 +38,15 @@ class Alarm:
 
 
 def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Alarm]:
-    judged = [
-        (one.period, one.loans, one.ranking, one.expected)
-        for one in assessments
-        if one.period.full and one.ranking is not None and one.expected is not None
-    ]
-    if not judged:
+    periods = [one.period for one in assessments if one.ranking]
+    if not periods:
         return []
-    periods, loans, rankings, expected = zip(*judged, strict=True)
-    variance = np.array([_gini_variance(*pair) for pair in zip(loans, expected, strict=True)])
-    covariance = np.diag(variance)
-    if loans[0].borrower is not None:
-        influences = [auc_and_influence(one.bad == 1, one.pd, one.weight)[1] for one in loans]
-        covariance = _allowing_for_borrowers(variance, influences, loans)
-    baseline_error = np.array([2 * one.estimate.standard_error for one in expected])
+    now, variance, before, baseline_error = np.array(
+        [one.ranking for one in assessments if one.ranking]
+    ).T
+    covariance = _covariance(periods, variance, _gini_influence)
     covariance += np.outer(baseline_error, baseline_error)
 
-    now, before = _ginis(rankings), _ginis([one.estimate for one in expected])
     # A holdout whose Gini is high by luck also understates every error. This widening is what
     # testing the log-odds of the AUC would do, to first order.
     gini = float(np.clip(before[0], 0, 0.9))
@@ -74,24 +66,18 @@ def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Al
 
 
 def calibration_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Alarm]:
-    periods = [one.period for one in assessments if one.period.full]
+    periods = [one.period for one in assessments if one.level]
     if not periods:
         return []
-    loans = [period.rows.with_outcomes for period in periods]
-    observed, predicted, promised = np.array([_level(one) for one in loans]).T
+    observed, predicted, promised, weight = np.array(
+        [one.level for one in assessments if one.level]
+    ).T
     # On the arcsine scale a bad rate's error is nearly normal, even with few bads. Dividing by
     # the spread makes a gap close to the log of the odds ratio.
     spread = np.sqrt(predicted * (1 - predicted))
     gaps = 2 * (np.arcsin(np.sqrt(observed)) - np.arcsin(np.sqrt(predicted))) / spread
     variance = promised / spread**4
-    covariance = np.diag(variance)
-    if loans[0].borrower is not None:
-        influences = [
-            one.weight * (one.bad - one.pd - surprise)
-            for one, surprise in zip(loans, observed - predicted, strict=True)
-        ]
-        covariance = _allowing_for_borrowers(variance, influences, loans)
-
+    covariance = _covariance(periods, variance, _level_influence)
     test = SequentialTest(1 / variance, covariance, rules.false_alarm_budget / 4)
     alarms = []
     for subject, sign, harm in (
@@ -99,7 +85,6 @@ def calibration_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> 
         (TOO_HIGH, -1, "too high, so sound applicants are being declined"),
     ):
         for episode in test.episodes(sign * gaps, float(np.log(rules.material_odds_ratio))):
-            weight = np.array([one.weight.sum() for one in loans])
             seen, meant = (_mean(rate, weight, episode) for rate in (observed, predicted))
             words = (
                 f"{seen:.1%} of loans went bad {_when(periods, episode)}, against {meant:.1%}"
@@ -150,31 +135,28 @@ def _population_words(signal: dict[Any, Any]) -> str:
     )
 
 
-def _gini_variance(loans: Rows, expected: Expectation) -> float:
-    """That of a sound model's Gini on so many loans: a small period's own estimate is erratic."""
-    bads, goods = loans.weight[loans.bad == 1], loans.weight[loans.bad == 0]
-    variance = expected.bad_variance * (bads @ bads) / bads.sum() ** 2
-    variance += expected.good_variance * (goods @ goods) / goods.sum() ** 2
-    # A holdout ranked without a fault shows no variance; one misplaced pair is the least there is.
-    return 4 * max(float(variance), 1 / (len(bads) * len(goods)) ** 2)
+def _gini_influence(loans: Rows) -> Floats:
+    return auc_and_influence(loans.bad == 1, loans.pd, loans.weight)[1]
 
 
-def _level(loans: Rows) -> tuple[float, float, float]:
-    """The bad rate, the mean PD, and the bad rate's variance if the PDs are true."""
-    weight, chance = loans.weight / loans.weight.sum(), loans.pd.clip(1e-9, 1 - 1e-9)
-    observed = min(float(weight @ loans.bad), 1.0)
-    return observed, float(weight @ chance), float(weight**2 @ (chance * (1 - chance)))
+def _level_influence(loans: Rows) -> Floats:
+    surprise = loans.bad - loans.pd
+    return np.asarray(loans.weight * (surprise - np.average(surprise, weights=loans.weight)))
 
 
-def _allowing_for_borrowers(
-    variance: Floats, influences: list[Floats], loans: Sequence[Rows]
+def _covariance(
+    periods: Sequence[Period], variance: Floats, influence: Callable[[Rows], Floats]
 ) -> Floats:
-    borrowers = [one.borrower for one in loans if one.borrower is not None]
-    return np.asarray(dependence(influences, borrowers) * np.sqrt(np.outer(variance, variance)))
+    """That of the periods' gaps, given each one's variance were no borrower to recur."""
+    if not periods[0].among.borrowers_recur:
+        return np.diag(variance)
 
+    def measure() -> Floats:
+        loans = [period.rows.with_outcomes for period in periods]
+        return dependence([*map(influence, loans)], [np.asarray(one.borrower) for one in loans])
 
-def _ginis(estimates: Sequence[AucEstimate]) -> Floats:
-    return np.array([estimate.gini for estimate in estimates])
+    shared = np.array(remember(influence.__name__, periods, measure))
+    return np.asarray(shared * np.sqrt(np.outer(variance, variance)))
 
 
 def _mean(values: Floats, weight: Floats, episode: Episode) -> float:

@@ -7,12 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from oddsmith.metrics.auc import DelongResult, delong_test
+from oddsmith.metrics.auc import Z_99, DelongResult, delong_test
 from oddsmith.metrics.calibration import LevelEstimate, estimate_level, standard_error_of_mean
 
 LEAST_OF_EACH_CLASS = 20
 _ONE_SIDED_95 = 1.6448536269514722
-_TWO_SIDED_99 = 2.5758293035489004
 _TOLERATED_GINI_LOSS = 0.02
 _MATERIAL_GINI_LOSS = 0.05
 _MATERIAL_ODDS_RATIO = 1.2
@@ -103,7 +102,7 @@ def judge_challenger(
     brier_error = standard_error_of_mean(new_loss - old_loss, sample_weight=weight, groups=groups)
 
     findings = [_judge_ranking(ranking), _judge_level(old, new)]
-    if new_brier - old_brier > _TWO_SIDED_99 * brier_error:
+    if new_brier - old_brier > Z_99 * brier_error:
         words = (
             f"The challenger's PDs are further from the outcomes: Brier score {new_brier:.4f}"
             f" against {old_brier:.4f}."
@@ -218,7 +217,7 @@ def _judge_ranking(ranking: DelongResult) -> _Finding:
 
 def _is_off(level: LevelEstimate) -> bool:
     material = not 1 / _MATERIAL_ODDS_RATIO < level.odds_ratio < _MATERIAL_ODDS_RATIO
-    return material and abs(level.z) > _TWO_SIDED_99
+    return material and abs(level.z) > Z_99
 
 
 def _judge_level(old: LevelEstimate, new: LevelEstimate) -> _Finding:

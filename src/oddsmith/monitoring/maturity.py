@@ -35,17 +35,22 @@ class MaturityRule:
     def judge_cohorts(
         self, cohorts: Dates, *, booked: Mask, has_outcome: Mask, as_of: dt.date
     ) -> pd.DataFrame:
-        """A row for each cohort: its counts, and whether it is `mature` or `overdue` on a day.
-
-        Only booked loans can hold a cohort back. It is overdue when it is still short of outcomes
-        two months after its window closed.
-        """
-        counted = {"loans": 1, "booked": booked, "outcomes": booked & has_outcome}
+        """A row for each of these loans' cohorts, as `judge_counts` gives it."""
+        counted = {"booked": booked, "outcomes": booked & has_outcome}
         table = pd.DataFrame({"cohort": cohorts, **counted}).groupby("cohort").sum().reset_index()
+        return self.judge_counts(table, as_of=as_of)
+
+    def judge_counts(self, counts: pd.DataFrame, *, as_of: dt.date) -> pd.DataFrame:
+        """Adds the day that each `cohort` `closes`, and whether it is `mature` or `overdue`.
+
+        It is overdue when it is still short of outcomes two months after its window closed.
+        """
         months = _MONTHS[self.cohort] + self.window_months
-        table["closes"] = table["cohort"] + pd.DateOffset(months=months, days=-1)
-        complete = table["outcomes"] >= self.mature_share * table["booked"] - 1e-9
-        day = pd.Timestamp(as_of)
-        table["mature"] = complete & (table["closes"] <= day)
-        table["overdue"] = ~complete & (table["closes"] < day - pd.DateOffset(months=_GRACE_MONTHS))
-        return table
+        closes = counts["cohort"] + pd.DateOffset(months=months, days=-1)
+        complete, day = self.is_complete(counts), pd.Timestamp(as_of)
+        overdue = ~complete & (closes < day - pd.DateOffset(months=_GRACE_MONTHS))
+        return counts.assign(closes=closes, mature=complete & (closes <= day), overdue=overdue)
+
+    def is_complete(self, counts: pd.DataFrame) -> "pd.Series[bool]":
+        """Whether there are enough `outcomes`. Only `booked` loans can hold a cohort back."""
+        return counts["outcomes"] >= self.mature_share * counts["booked"] - 1e-9

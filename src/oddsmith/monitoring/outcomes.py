@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_keys, is_among, is_repeat
-from oddsmith.monitoring.maturity import MaturityRule
+from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_ids, hash_keys, is_among, is_repeat
+from oddsmith.monitoring.maturity import Dates, MaturityRule
+
+BORROWER, KEY = "borrower", "key"
+"""The hash of a row's id, and that of its id with its date."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,18 @@ class OutcomeCounts:
     """Neither good, bad nor marked as not booked."""
 
 
+def hashed(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with `BORROWER` and `KEY` in place of `ID`."""
+    return rows.drop(columns=ID).assign(**{BORROWER: hash_ids(rows[ID]), KEY: hash_keys(rows)})
+
+
 def match_outcomes(
     loans: pd.DataFrame, reports: pd.DataFrame, *, rule: MaturityRule, as_of: dt.date
 ) -> tuple[pd.DataFrame, OutcomeCounts]:
     """The `bad`, `booked` and `known_on` of each loan as they stood on a day; NaN where unsaid.
 
-    `loans` has `ID` and perhaps `DATE`. `reports` has those too, with `bad`, `booked` and
-    `known_on`, in order of arrival. The report known last wins, and then the later arrival.
+    Both tables are `hashed`, and may have `DATE`. `reports` also has `bad`, `booked` and
+    `known_on`, and is in order of arrival. The report known last wins, and then the later arrival.
     """
     loan, ambiguous = _find_loans(loans, reports)
     found = reports.assign(loan=loan)[loan != NOT_FOUND]
@@ -67,6 +75,15 @@ def match_outcomes(
     return result.set_axis(loans.index), counts
 
 
+def days_of_change(loans: pd.DataFrame, reports: pd.DataFrame, rule: MaturityRule) -> Dates:
+    """In order, every day on which a loan may arrive or `match_outcomes` may say something new."""
+    days = [reports["known_on"].dropna().unique().to_numpy()]
+    if DATE in loans:
+        dates = np.unique(loans[DATE].unique().to_numpy().astype("datetime64[D]"))
+        days += [dates, rule.window_end(dates)]
+    return np.unique(np.concatenate(days).astype("datetime64[D]"))
+
+
 def _find_loans(loans: pd.DataFrame, reports: pd.DataFrame) -> tuple[NDArray[np.intp], int]:
     """Each report's loan, and the number of reports that could mean several."""
     dated = np.zeros(len(reports), dtype=bool)
@@ -74,11 +91,10 @@ def _find_loans(loans: pd.DataFrame, reports: pd.DataFrame) -> tuple[NDArray[np.
         dated = reports[DATE].notna().to_numpy()
     loan = np.full(len(reports), NOT_FOUND)
     ambiguous = 0
-    for rows, parts in ((dated, [ID, DATE]), (~dated, [ID])):
+    for rows, by in ((dated, KEY), (~dated, BORROWER)):
         if not rows.any():
             continue
-        wanted = hash_keys(reports.loc[rows, parts])
-        held = hash_keys(loans[parts])
+        wanted, held = reports[by].to_numpy()[rows], loans[by].to_numpy()
         repeated = held[is_repeat(held)]
         single = np.flatnonzero(~is_among(held, repeated))
         loan[rows] = np.append(single, NOT_FOUND)[find(wanted, held[single])]

@@ -1,54 +1,121 @@
 """Ranking and calibration in one period, overall and by grade."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from oddsmith.metrics.auc import AucEstimate, estimate_auc
-from oddsmith.metrics.calibration import (
-    brier_score,
-    jeffreys_interval,
-    jeffreys_p,
-    standard_error_of_mean,
-)
+from oddsmith.metrics.calibration import brier_score, jeffreys_figures, standard_error_of_mean
 from oddsmith.metrics.ranking import ecb_auc_p, estimate_ks, expected_gini
 from oddsmith.monitoring.baseline import Baseline, Expectation
-from oddsmith.monitoring.rows import Floats, Period, Rows
+from oddsmith.monitoring.cohorts import Period, remember
+from oddsmith.monitoring.rows import Floats, Rows
 
 Figures = dict[str, Any]
 
 MEASURED, TOO_FEW, NOT_EVALUABLE, NOT_MATURE = "measured", "too few", "not evaluable", "not mature"
 
 
+class RankingEvidence(NamedTuple):
+    gini: float
+    variance: float
+    """That of a sound model's Gini on so many loans: a small period's own estimate is erratic."""
+    baseline_gini: float
+    baseline_error: float
+
+
+class LevelEvidence(NamedTuple):
+    bad_rate: float
+    mean_pd: float
+    variance: float
+    """That of the bad rate, if the PDs are true."""
+    weight: float
+
+
 @dataclass(frozen=True)
 class Assessment:
-    """A mature period, and its ranking where that can be measured."""
+    """A period's row of figures, a row for each grade, and what it gives the alarms."""
 
     period: Period
-    ranking: AucEstimate | None
-    expected: Expectation | None
+    figures: Figures
+    grades: list[Figures]
+    ranking: RankingEvidence | None = None
+    level: LevelEvidence | None = None
+    """This and `ranking` need a period that is mature and full."""
+    declines_booked: float = 0.0
+    """The share of declined applications that have an outcome."""
 
-    @property
-    def loans(self) -> Rows:
-        return self.period.rows.with_outcomes
 
-
-def assess(period: Period, baseline: Baseline) -> Assessment:
-    loans = period.rows.with_outcomes
-    ranking = None
-    if min(loans.bads, loans.goods) >= 2:
-        ranking = estimate_auc(
-            loans.bad, loans.pd, sample_weight=loans.weight, groups=loans.borrower
+def assess_mature(period: Period, baseline: Baseline, grades: list[str]) -> Assessment:
+    def measure() -> tuple[Any, ...]:
+        rows, loans, ranking = period.rows, period.rows.with_outcomes, None
+        if min(loans.bads, loans.goods) >= 2:
+            ranking = estimate_auc(
+                loans.bad, loans.pd, sample_weight=loans.weight, groups=loans.borrower
+            )
+        expected = baseline.like(loans) if len(loans) else None
+        declined = rows.bad[~rows.approved]
+        return (
+            _mature_figures(period, ranking, expected),
+            _grade_figures(period, grades, mature=True),
+            _ranking_evidence(loans, ranking, expected) if period.full else None,
+            _level_evidence(loans) if period.full else None,
+            float(np.mean(~np.isnan(declined))) if len(declined) else 0.0,
         )
-    return Assessment(period, ranking, baseline.like(loans) if len(loans) else None)
+
+    figures, by_grade, ranking, level, declines_booked = remember("mature", [period], measure)
+    evidence = ranking and RankingEvidence(*ranking), level and LevelEvidence(*level)
+    return Assessment(period, figures, by_grade, *evidence, declines_booked)
 
 
-def mature_figures(assessment: Assessment) -> Figures:
-    loans, ranking = assessment.loans, assessment.ranking
-    figures = _applicant_figures(assessment.period) | {"loans": len(loans), "bads": loans.bads}
-    figures |= _status(assessment) | _baseline_figures(assessment.expected)
+def assess_immature(
+    period: Period, baseline: Baseline, grades: list[str], declines_booked: float
+) -> Assessment:
+    """No outcome is used. `declines_booked` is the share of declines that become loans."""
+
+    def measure() -> tuple[Figures, list[Figures]]:
+        figures = _applicant_figures(period) | {"status": NOT_MATURE}
+        weight = period.rows.weight * np.where(period.rows.approved, 1, declines_booked)
+        loans = replace(period.rows, weight=weight).take(weight > 0)
+        if period.full and len(loans):
+            figures["estimated_gini"] = expected_gini(loans.pd, sample_weight=loans.weight)
+            figures |= _baseline_figures(baseline.like(loans))
+        return figures, _grade_figures(period, grades, mature=False)
+
+    return Assessment(period, *remember(("immature", declines_booked), [period], measure))
+
+
+def grade_migration(periods: list[Period], grades: list[str]) -> pd.DataFrame:
+    """Each recurring borrower's last grade in a period, beside that in the period before."""
+    moves: list[Figures] = []
+    for pair in pairwise(periods):
+        moves += remember("migration", pair, partial(_moves, *pair, grades))
+    return pd.DataFrame(moves)
+
+
+def _moves(before: Period, now: Period, grades: list[str]) -> list[Figures]:
+    both = (pd.Series(period.rows.grade, index=period.rows.borrower) for period in (before, now))
+    last = [grade[~grade.index.duplicated(keep="last")] for grade in both]
+    pairs = pd.concat(last, axis=1, join="inner").to_numpy(np.intp)
+    counts = np.bincount(pairs[:, 0] * len(grades) + pairs[:, 1])
+    return [
+        now.names
+        | {"before": grades[pair // len(grades)], "after": grades[pair % len(grades)]}
+        | {"borrowers": counts[pair]}
+        for pair in np.flatnonzero(counts)
+    ]
+
+
+def _mature_figures(
+    period: Period, ranking: AucEstimate | None, expected: Expectation | None
+) -> Figures:
+    loans = period.rows.with_outcomes
+    figures = _applicant_figures(period) | {"loans": len(loans), "bads": loans.bads}
+    figures |= _status(period, ranking, expected) | _baseline_figures(expected)
     if len(loans):
         overall = _calibration(loans, np.zeros(len(loans), dtype=np.intp), 1)
         figures |= {name: values[0] for name, values in overall.items()}
@@ -62,23 +129,33 @@ def mature_figures(assessment: Assessment) -> Figures:
         ("ks", ks),
     ):
         figures |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
-    if assessment.expected is not None:
-        figures["ecb_p"] = ecb_auc_p(assessment.expected.estimate.auc, ranking)
+    if expected is not None:
+        figures["ecb_p"] = ecb_auc_p(expected.estimate.auc, ranking)
     return figures
 
 
-def immature_figures(period: Period, baseline: Baseline, declines_booked: float) -> Figures:
-    """No outcome is used. `declines_booked` is the share of declines that become loans."""
-    figures = _applicant_figures(period) | {"status": NOT_MATURE}
-    weight = period.rows.weight * np.where(period.rows.approved, 1, declines_booked)
-    loans = replace(period.rows, weight=weight).take(weight > 0)
-    if period.full and len(loans):
-        figures["estimated_gini"] = expected_gini(loans.pd, sample_weight=loans.weight)
-        figures |= _baseline_figures(baseline.like(loans))
-    return figures
+def _ranking_evidence(
+    loans: Rows, ranking: AucEstimate | None, expected: Expectation | None
+) -> RankingEvidence | None:
+    if ranking is None or expected is None:
+        return None
+    bads, goods = loans.weight[loans.bad == 1], loans.weight[loans.bad == 0]
+    variance = expected.bad_variance * (bads @ bads) / bads.sum() ** 2
+    variance += expected.good_variance * (goods @ goods) / goods.sum() ** 2
+    # A holdout ranked without a fault shows no variance; one misplaced pair is the least there is.
+    variance = max(float(variance), 1 / (len(bads) * len(goods)) ** 2)
+    baseline = expected.estimate
+    return RankingEvidence(ranking.gini, 4 * variance, baseline.gini, 2 * baseline.standard_error)
 
 
-def grade_figures(period: Period, grades: list[str], *, mature: bool) -> list[Figures]:
+def _level_evidence(loans: Rows) -> LevelEvidence:
+    total = float(loans.weight.sum())
+    weight, chance = loans.weight / total, loans.pd.clip(1e-9, 1 - 1e-9)
+    observed, variance = min(float(weight @ loans.bad), 1.0), weight**2 @ (chance * (1 - chance))
+    return LevelEvidence(observed, float(weight @ chance), float(variance), total)
+
+
+def _grade_figures(period: Period, grades: list[str], *, mature: bool) -> list[Figures]:
     """A row for each grade: the mix of applicants and, once mature, calibration."""
     rows, count = period.rows, len(grades)
     figures: Figures = {
@@ -95,28 +172,6 @@ def grade_figures(period: Period, grades: list[str], *, mature: bool) -> list[Fi
     return [period.names | dict(zip(figures, row, strict=True)) for row in by_grade]
 
 
-def grade_migration(periods: list[Period], grades: list[str]) -> pd.DataFrame:
-    """Each recurring borrower's last grade in a period, beside that in the period before."""
-    moves: list[Figures] = []
-    before = None
-    for period in periods:
-        if period.rows.borrower is None:
-            break
-        now = pd.Series(period.rows.grade, index=period.rows.borrower)
-        now = now[~now.index.duplicated(keep="last")]
-        if before is not None:
-            pairs = pd.concat([before, now], axis=1, join="inner").to_numpy(np.intp)
-            counts = np.bincount(pairs[:, 0] * len(grades) + pairs[:, 1])
-            moves += [
-                period.names
-                | {"before": grades[pair // len(grades)], "after": grades[pair % len(grades)]}
-                | {"borrowers": counts[pair]}
-                for pair in np.flatnonzero(counts)
-            ]
-        before = now
-    return pd.DataFrame(moves)
-
-
 def _applicant_figures(period: Period) -> Figures:
     rows = period.rows
     return period.names | {
@@ -125,14 +180,14 @@ def _applicant_figures(period: Period) -> Figures:
     }
 
 
-def _status(assessment: Assessment) -> Figures:
-    loans = assessment.loans
+def _status(period: Period, ranking: AucEstimate | None, expected: Expectation | None) -> Figures:
+    loans = period.rows.with_outcomes
     counted = f"{loans.bads:,} bad and {loans.goods:,} good loans"
-    if not assessment.period.full:
+    if not period.full:
         return {"status": TOO_FEW, "note": f"{counted}; later cohorts will be pooled with them"}
-    if assessment.ranking is None:
+    if ranking is None:
         return {"status": NOT_EVALUABLE, "note": f"{counted}; ranking needs two of each"}
-    if assessment.expected is None:
+    if expected is None:
         note = "the holdout has too few loans like these, so no Gini alarm can be raised"
         return {"status": MEASURED, "note": note}
     return {"status": MEASURED}
@@ -159,15 +214,7 @@ def _calibration(loans: Rows, part: Any, parts: int) -> dict[str, Floats]:
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         count = weight**2 / squares / _design_effect(loans)
-        bad_rate, mean_pd = bad / weight, chance / weight
-    low, high = jeffreys_interval(count, count * bad_rate)
-    return {
-        "mean_pd": mean_pd,
-        "bad_rate": bad_rate,
-        "bad_rate_low": np.where(weight > 0, low, np.nan),
-        "bad_rate_high": np.where(weight > 0, high, np.nan),
-        "jeffreys_p": jeffreys_p(count, count * bad_rate, mean_pd),
-    }
+        return jeffreys_figures(count, bad / weight, chance / weight)
 
 
 def _design_effect(loans: Rows) -> float:

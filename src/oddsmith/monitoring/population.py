@@ -9,7 +9,8 @@ import pandas as pd
 
 from oddsmith.binning.levels import BLANK_LABEL, NO_INFORMATION_LABEL, UNSEEN_LABEL
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
-from oddsmith.monitoring.rows import Cohorts, Floats, Integers, Mask, Period, Rows
+from oddsmith.monitoring.cohorts import Cohorts, Period, remember
+from oddsmith.monitoring.rows import Floats, Integers, Mask, Rows
 from oddsmith.monitoring.rules import BUDGET_PERIODS, AlarmRules
 
 SCORE = "(score)"
@@ -46,28 +47,26 @@ def count_levels(
 
 def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
     """The score as an attribute, whose levels are the holdout's tenths."""
-    edges = np.empty(0)
-    if holdout.weight.any():
-        tenths = np.arange(1, _SCORE_BANDS) / _SCORE_BANDS
-        edges = np.unique(
-            np.quantile(holdout.pd, tenths, weights=holdout.weight, method="inverted_cdf")
+    edges = np.array(cohorts.remember("score edges", [], lambda: _tenths(holdout)))
+
+    def count(rows: Rows) -> Floats:
+        band = np.searchsorted(edges, rows.pd)
+        counts = count_levels(
+            band, len(edges) + 1, cohort=0, cohorts=1, passes=rows.passes, weight=rows.weight
         )
+        return np.asarray(counts[0])
+
+    now = cohorts.of_each("score counts", count, range(len(cohorts.all)))
     bounds = zip([0, *edges], [*edges, 1], strict=True)
-    now, before = (
-        count_levels(
-            np.searchsorted(edges, rows.pd),
-            len(edges) + 1,
-            cohort=cohort,
-            cohorts=count,
-            passes=rows.passes,
-            weight=rows.weight,
-        )
-        for rows, cohort, count in (
-            (cohorts.rows, cohorts.codes, len(cohorts.labels)),
-            (holdout, 0, 1),
-        )
-    )
-    return LevelCounts([f"PD {low:.1%} to {high:.1%}" for low, high in bounds], now, before[0])
+    labels = [f"PD {low:.1%} to {high:.1%}" for low, high in bounds]
+    return LevelCounts(labels, np.array(now), count(holdout))
+
+
+def _tenths(holdout: Rows) -> Floats:
+    if not holdout.weight.any():
+        return np.empty(0)
+    tenths = np.arange(1, _SCORE_BANDS) / _SCORE_BANDS
+    return np.unique(np.quantile(holdout.pd, tenths, weights=holdout.weight, method="inverted_cdf"))
 
 
 def measure_stability(
@@ -81,7 +80,7 @@ def measure_stability(
     """
     if not periods:
         return pd.DataFrame()
-    sizes = np.array([_independent_rows(period.rows) for period in periods])
+    sizes = np.array([_independent_rows_in(period) for period in periods])
     holdout_sizes = _independent_rows(holdout)
     significant = rules.false_alarm_budget / 2 / (BUDGET_PERIODS * 2 * len(counts))
     names = pd.DataFrame([period.names for period in periods])
@@ -98,6 +97,10 @@ def measure_stability(
     table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     table = table.sort_values("place", kind="stable", ignore_index=True)
     return pd.concat([names.iloc[table["place"]].reset_index(drop=True), table], axis=1)
+
+
+def _independent_rows_in(period: Period) -> Any:
+    return remember("independent rows", [period], lambda: _independent_rows(period.rows))
 
 
 def _independent_rows(rows: Rows) -> Floats:

@@ -1,6 +1,6 @@
-"""Scored applications as arrays, and the periods into which their cohorts are pooled."""
+"""Scored applications as arrays."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -27,7 +27,7 @@ class Rows:
     bad: Floats
     """NaN where there is no outcome."""
     weight: Floats
-    borrower: Integers | None
+    borrower: NDArray[np.integer[Any]] | None
     """None where no borrower recurs."""
 
     @classmethod
@@ -47,6 +47,14 @@ class Rows:
             weight=frame["weight"].to_numpy(float) if "weight" in frame else np.ones(len(frame)),
             borrower=borrower,
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        whole: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
+        return cls(*whole)
 
     def __len__(self) -> int:
         return len(self.pd)
@@ -75,62 +83,3 @@ class Rows:
         if self.borrower is not None:
             units = np.bincount(pd.factorize(self.borrower)[0], units).astype(float)
         return float(units.sum() ** 2 / (units @ units)) if units.any() else 0.0
-
-
-@dataclass(frozen=True)
-class Period:
-    first_cohort: str
-    last_cohort: str
-    cohorts: list[int]
-    rows: Rows
-    full: bool
-    """False for the newest cohorts, while they are still too few to stand alone."""
-
-    @property
-    def label(self) -> str:
-        alone = len(self.cohorts) == 1
-        return self.first_cohort if alone else f"{self.first_cohort} to {self.last_cohort}"
-
-    @property
-    def names(self) -> dict[str, Any]:
-        """The columns that place a period in a table."""
-        return {
-            "period": self.label,
-            "first_cohort": self.first_cohort,
-            "last_cohort": self.last_cohort,
-        }
-
-
-class Cohorts:
-    """Applications by cohort, which is an ordered categorical column."""
-
-    def __init__(self, applications: pd.DataFrame) -> None:
-        if "weight" in applications:
-            applications = applications[applications["weight"] > 0]
-        self.rows = Rows.of(applications)
-        self.labels = [str(label) for label in applications["cohort"].cat.categories]
-        self.codes = applications["cohort"].cat.codes.to_numpy()
-        self.sizes = np.bincount(self.codes, minlength=len(self.labels))
-        self.present = np.flatnonzero(self.sizes).tolist()
-        self._members = np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
-
-    def total(self, values: Floats | Mask) -> Floats:
-        return np.bincount(self.codes, values, len(self.labels)).astype(float)
-
-    def pool(self, cohorts: Iterable[int], enough: Callable[[list[int]], bool]) -> list[Period]:
-        """Join cohorts in order, so that a later one never changes an earlier full period."""
-        periods: list[Period] = []
-        waiting: list[int] = []
-        for cohort in cohorts:
-            waiting.append(cohort)
-            if enough(waiting):
-                periods.append(self._period(waiting, full=True))
-                waiting = []
-        return [*periods, self._period(waiting, full=False)] if waiting else periods
-
-    def pool_by_size(self, cohorts: Iterable[int], least: int) -> list[Period]:
-        return self.pool(cohorts, lambda pooled: bool(self.sizes[pooled].sum() >= least))
-
-    def _period(self, cohorts: Sequence[int], *, full: bool) -> Period:
-        rows = self.rows.take(np.concatenate([self._members[cohort] for cohort in cohorts]))
-        return Period(self.labels[cohorts[0]], self.labels[cohorts[-1]], list(cohorts), rows, full)

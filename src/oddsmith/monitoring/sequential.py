@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -118,7 +119,7 @@ def dependence(influences: Sequence[Floats], borrowers: Sequence[NDArray[np.intp
     sizes = np.array([np.linalg.norm(influence) for influence in influences])
     period = np.repeat(np.arange(len(sizes)), [len(influence) for influence in influences])
     shares = np.concatenate(influences) / np.where(sizes > 0, sizes, 1)[period]
-    by_borrower = sparse.csr_array((shares, (period, np.concatenate(borrowers))))
+    by_borrower = sparse.csr_array((shares, (period, pd.factorize(np.concatenate(borrowers))[0])))
     products: Floats = (by_borrower @ by_borrower.T).toarray()
     np.fill_diagonal(products, np.maximum(products.diagonal(), 1))
     return products

@@ -8,15 +8,10 @@ import pandas as pd
 
 from oddsmith.monitoring.alarms import Alarm, calibration_alarms, gini_alarms, population_alarms
 from oddsmith.monitoring.baseline import Baseline
-from oddsmith.monitoring.performance import (
-    assess,
-    grade_figures,
-    grade_migration,
-    immature_figures,
-    mature_figures,
-)
+from oddsmith.monitoring.cohorts import Cohorts, Period
+from oddsmith.monitoring.performance import assess_immature, assess_mature, grade_migration
 from oddsmith.monitoring.population import SCORE, LevelCounts, measure_stability, score_counts
-from oddsmith.monitoring.rows import Cohorts, Period, Rows
+from oddsmith.monitoring.rows import Rows
 from oddsmith.monitoring.rules import AlarmRules
 
 
@@ -45,42 +40,49 @@ def watch(
     may have `passes`, `weight` and `borrower`; `Rows` describes them. `applications` also has
     `cohort`, a categorical in order of time. Outcomes are used only in the `mature` cohorts.
     """
-    rules = rules or AlarmRules()
-    cohorts, holdout_rows = Cohorts(applications), Rows.of(holdout)
-    baseline = Baseline(holdout_rows)
     grades = [str(grade) for grade in applications["grade"].cat.categories]
-    ripe = [cohort for cohort in cohorts.present if cohorts.labels[cohort] in mature]
-    judged = _pool_by_outcomes(cohorts, ripe, rules.least_bads)
-    unripe = (cohort for cohort in cohorts.present if cohort not in ripe)
-    waiting = cohorts.pool_by_size(unripe, rules.least_applicants)
-    assessments = [assess(period, baseline) for period in judged]
+    cohorts = Cohorts.of(applications, mature)
+    return watch_cohorts(cohorts, Rows.of(holdout), grades, attributes or {}, rules or AlarmRules())
+
+
+def watch_cohorts(
+    cohorts: Cohorts,
+    holdout: Rows,
+    grades: list[str],
+    attributes: Mapping[str, LevelCounts],
+    rules: AlarmRules,
+) -> Findings:
+    """As `watch`, for cohorts that are read only where a figure is not remembered."""
+    baseline = Baseline(holdout)
+    ripe = [place for place in cohorts.present if cohorts.all[place].mature]
+    unripe = [place for place in cohorts.present if not cohorts.all[place].mature]
+    judged = [
+        assess_mature(period, baseline, grades)
+        for period in _pool_by_outcomes(cohorts, ripe, rules.least_bads)
+    ]
+    declines_booked = judged[-1].declines_booked if judged else 0.0
+    waiting = [
+        assess_immature(period, baseline, grades, declines_booked)
+        for period in cohorts.pool_by_size(unripe, rules.least_applicants)
+    ]
 
     # These periods ignore maturity, so that outcomes arriving never regroup a population alarm.
     intakes = cohorts.pool_by_size(cohorts.present, rules.least_applicants)
-    counts = {SCORE: score_counts(cohorts, holdout_rows), **(attributes or {})}
-    stability = measure_stability(intakes, holdout_rows, counts, rules)
+    counts = {SCORE: score_counts(cohorts, holdout), **attributes}
+    stability = measure_stability(intakes, holdout, counts, rules)
 
-    declines_booked = _share_of_declines_booked(judged)
-    figures = [mature_figures(assessment) for assessment in assessments]
-    figures += [immature_figures(period, baseline, declines_booked) for period in waiting]
-    in_order = sorted(zip(judged + waiting, figures, strict=True), key=lambda p: p[0].cohorts[0])
-    periods = [period for period, _ in in_order]
-    table = pd.DataFrame([row for _, row in in_order])
-    if periods:
-        table["psi"] = _score_psi(periods, holdout_rows, counts[SCORE], rules)
-    by_grade = [
-        row
-        for period in periods
-        for row in grade_figures(period, grades, mature=period.cohorts[0] in ripe)
-    ]
+    in_order = sorted(judged + waiting, key=lambda one: one.period.cohorts[0])
+    table = pd.DataFrame([one.figures for one in in_order])
+    if in_order:
+        table["psi"] = _score_psi([one.period for one in in_order], holdout, counts[SCORE], rules)
     return Findings(
         periods=table,
-        grades=pd.DataFrame(by_grade),
+        grades=pd.DataFrame([row for one in in_order for row in one.grades]),
         stability=stability.drop(columns="place", errors="ignore"),
-        migration=grade_migration(intakes, grades),
+        migration=grade_migration(intakes if cohorts.borrowers_recur else [], grades),
         alarms=[
-            *gini_alarms(assessments, rules),
-            *calibration_alarms(assessments, rules),
+            *gini_alarms(judged, rules),
+            *calibration_alarms(judged, rules),
             *population_alarms(intakes, stability, rules),
         ],
     )
@@ -88,23 +90,17 @@ def watch(
 
 def _pool_by_outcomes(cohorts: Cohorts, ripe: list[int], least: int) -> list[Period]:
     """Predicted numbers count too, so that a large cohort with no bads is a finding, not a wait."""
-    rows = cohorts.rows
-    known = ~np.isnan(rows.bad)
-    loans = cohorts.total(known)
-    bads = np.stack([cohorts.total(known & (rows.bad == 1)), cohorts.total(known * rows.pd)])
+
+    def tally(rows: Rows) -> tuple[int, int, float]:
+        return len(loans := rows.with_outcomes), loans.bads, float(loans.pd.sum())
+
+    tallies = dict(zip(ripe, cohorts.of_each("outcomes", tally, ripe), strict=True))
 
     def enough(pooled: list[int]) -> bool:
-        seen_or_due = bads[:, pooled].sum(axis=1)
-        return bool(min(seen_or_due.max(), loans[pooled].sum() - seen_or_due.min()) >= least)
+        loans, *seen_or_due = np.sum([tallies[place] for place in pooled], axis=0)
+        return bool(min(max(seen_or_due), loans - min(seen_or_due)) >= least)
 
     return cohorts.pool(ripe, enough)
-
-
-def _share_of_declines_booked(judged: list[Period]) -> float:
-    if not judged or judged[-1].rows.approved.all():
-        return 0.0
-    rows = judged[-1].rows
-    return float(np.mean(~np.isnan(rows.bad[~rows.approved])))
 
 
 def _score_psi(

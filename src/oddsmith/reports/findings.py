@@ -6,6 +6,7 @@ from typing import Literal
 
 from oddsmith.decisions.fairness import FEW_LOANS
 from oddsmith.decisions.model_choice import LEAST_GINI_GAIN
+from oddsmith.metrics.auc import Z_99
 from oddsmith.metrics.calibration import estimate_level
 from oddsmith.reports.attribute_profiles import Profile
 from oddsmith.reports.holdout import Holdout, Protected, Row
@@ -17,7 +18,6 @@ Tone = Literal["bad", "warning", "note"]
 LOW_APPROVAL_RATIO, STRONG_PROXY = 0.8, 0.3
 _TONES: tuple[Tone, ...] = ("bad", "warning", "note")
 _FEW_OF_A_CLASS, _MOST_NAMED = 100, 4
-_TWO_SIDED_99 = 2.576
 _GROUP_SIGNIFICANCE, _MATERIAL_GROUP_GAP = 0.001, 0.2
 
 
@@ -82,7 +82,7 @@ def _model(holdout: Holdout, profiles: Sequence[Profile]) -> Iterator[Finding]:
         yield Finding("bad", "dropped", words)
     level = estimate_level(loans.bad, loans.pd, sample_weight=loans.weight, groups=loans.borrower)
     material = version.project.settings.monitoring.material_odds_ratio
-    if abs(level.z) > _TWO_SIDED_99:
+    if abs(level.z) > Z_99:
         figures = version.manifest.holdout[version.manifest.choice.served]
         words = (
             f"PDs are too {'low' if level.z > 0 else 'high'} on the holdout: {figures.bad_rate:.1%}"

@@ -14,8 +14,6 @@ from oddsmith.store import registry
 from oddsmith.store.history import History
 from oddsmith.store.project import Project
 
-__all__ = ["gini_chart", "write_monitoring_report"]
-
 _MOST_COLUMNS = 24
 
 

@@ -55,7 +55,6 @@ def read_scores(project: Project, record: BatchRecord, columns: Sequence[str]) -
 
 def append(project: Project, parts: Path, record: BatchRecord) -> None:
     """Add a folder of finished parts with one rename. Call it while `writing`."""
-    for leftover in parts.glob(".*"):
-        files.remove(leftover)
+    files.remove_drafts(parts)
     write_record(parts / _RECORD, record)
     files.move_into_place(parts, folder_of(project, record))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from oddsmith.keys import DATE, ID, hash_keys
 from oddsmith.monitoring.maturity import MaturityRule
-from oddsmith.monitoring.outcomes import match_outcomes
+from oddsmith.monitoring.outcomes import hashed, match_outcomes
 from oddsmith.schemas.contract import DataSettings
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import BOOKED, KNOWN_ON
@@ -42,7 +42,7 @@ def past_loans(project: Project, history: Batch, *, as_of: dt.date) -> PastLoans
 
     refused = np.zeros(distinct, dtype=bool)
     if len(reports := book.outcome_reports(project)):
-        late, _ = match_outcomes(loans, reports, rule=rule, as_of=as_of)
+        late, _ = match_outcomes(hashed(loans), reports, rule=rule, as_of=as_of)
         for name in late:
             loans[name] = late[name].fillna(loans[name])
     if len(sources) > 1:
@@ -51,8 +51,8 @@ def past_loans(project: Project, history: Batch, *, as_of: dt.date) -> PastLoans
 
     # The history and the inbox mature apart, so that neither can hold the other back.
     in_history = loans[SOURCE] == HISTORY
-    old, old_cohorts = book.with_maturity(loans[in_history], rule, as_of)
-    new, new_cohorts = book.with_maturity(loans[~in_history], rule, as_of)
+    old, old_cohorts = _with_maturity(loans[in_history], rule, as_of)
+    new, new_cohorts = _with_maturity(loans[~in_history], rule, as_of)
     if _is_final(data, as_of):
         old, old_cohorts = old.assign(mature=True), None
     loans = pd.concat([old, new]) if len(new) else old
@@ -73,6 +73,27 @@ def past_loans(project: Project, history: Batch, *, as_of: dt.date) -> PastLoans
     overdue = {day.date() for table in tables for day in table.loc[table["overdue"], "cohort"]}
     kept = usable.filter([SOURCE, POSITION, ID, DATE, "bad", "known_on"]).reset_index(drop=True)
     return PastLoans(sources, kept, counts, sorted(overdue))
+
+
+def _with_maturity(
+    loans: pd.DataFrame, rule: MaturityRule, as_of: dt.date
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The loans with `cohort` and `mature`, and the cohorts. With no date, all are mature.
+
+    An outcome on an application that was never booked is dropped.
+    """
+    loans = loans.assign(bad=loans["bad"].where(loans["booked"]))
+    if DATE not in loans:
+        return loans.assign(mature=True), None
+    cohort = rule.cohort_of(loans[DATE].to_numpy())
+    cohorts = rule.judge_cohorts(
+        cohort,
+        booked=loans["booked"].to_numpy(),
+        has_outcome=loans["bad"].notna().to_numpy(),
+        as_of=as_of,
+    )
+    mature = cohorts["mature"].to_numpy()[np.searchsorted(cohorts["cohort"].to_numpy(), cohort)]
+    return loans.assign(cohort=cohort, mature=mature), cohorts
 
 
 def _inbox_sources(project: Project, history: Batch) -> list[Batch]:

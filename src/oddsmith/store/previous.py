@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from oddsmith.keys import ID, Hashes, hash_ids, hash_keys
+from oddsmith.keys import ID, hash_ids, hash_keys
 from oddsmith.schemas.scores import POSITION, WORDS, BatchRecord
 from oddsmith.store import ledger, tables
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
+from oddsmith.store.sorted_hashes import search, sorted_distinct
 
 _VERDICTS = ("grade", "decision")
 _SCHEMA = pa.schema(
@@ -25,7 +25,7 @@ _SCHEMA = pa.schema(
 
 def list_ids(waiting: Iterable[Batch], wanted: Path) -> None:
     hashes = [hash_ids(part[ID]) for batch in waiting for part in batch.key_parts()]
-    tables.write_frame(pd.DataFrame({ID: _sorted_distinct(np.concatenate(hashes))}), wanted)
+    tables.write_frame(pd.DataFrame({ID: sorted_distinct(np.concatenate(hashes))}), wanted)
 
 
 def gather(project: Project, records: Iterable[BatchRecord], wanted: Path, path: Path) -> None:
@@ -37,7 +37,7 @@ def gather(project: Project, records: Iterable[BatchRecord], wanted: Path, path:
         for record in records:
             for part in ledger.score_parts(project, record, _VERDICTS):
                 hashes = hash_ids(part[ID])
-                if (found := _search(ids, hashes)[0]).any():
+                if (found := search(ids, hashes)[0]).any():
                     columns = [hashes, hash_keys(part), *(part[name] for name in _VERDICTS)]
                     writer.write_table(pa.table(columns, schema=_SCHEMA).filter(found))
 
@@ -50,14 +50,14 @@ def recall(batch: Batch, gathered: Path) -> pd.DataFrame:
     ]
     positions, ids, keys = map(np.concatenate, zip(*hashed, strict=True))
     del hashed
-    distinct_ids, distinct_keys = _sorted_distinct(ids), _sorted_distinct(keys)
+    distinct_ids, distinct_keys = sorted_distinct(ids), sorted_distinct(keys)
     scored = np.zeros(len(distinct_keys), dtype=bool)
     last = {name: np.full(len(distinct_ids), -1, dtype=np.int16) for name in _VERDICTS}
     words: dict[str, dict[str, int]] = {name: {} for name in _VERDICTS}
     for earlier in _row_groups(gathered):
-        found, places = _search(distinct_keys, earlier["key"].to_numpy())
+        found, places = search(distinct_keys, earlier["key"].to_numpy())
         scored[places[found]] = True
-        found, places = _search(distinct_ids, earlier["id"].to_numpy())
+        found, places = search(distinct_ids, earlier["id"].to_numpy())
         for name, known in words.items():
             column = earlier[name].cat
             codes = np.array([known.setdefault(word, len(known)) for word in column.categories])
@@ -65,9 +65,9 @@ def recall(batch: Batch, gathered: Path) -> pd.DataFrame:
 
     rows = batch.receipt.validation.rows_in
     rescore = np.zeros(rows, dtype=bool)
-    rescore[positions - 1] = scored[_search(distinct_keys, keys)[1]]
+    rescore[positions - 1] = scored[search(distinct_keys, keys)[1]]
     previous = pd.DataFrame({"rescore": rescore})
-    places = _search(distinct_ids, ids)[1]
+    places = search(distinct_ids, ids)[1]
     for name, known in words.items():
         codes = np.full(rows, -1, dtype=np.int16)
         codes[positions - 1] = last[name][places]
@@ -78,18 +78,3 @@ def recall(batch: Batch, gathered: Path) -> pd.DataFrame:
 def _row_groups(path: Path) -> Iterator[pd.DataFrame]:
     for group in range(len(tables.row_group_sizes(path))):
         yield tables.to_frame(tables.read_arrow(path, row_group=group))
-
-
-def _sorted_distinct(hashes: Hashes) -> Hashes:
-    ordered = np.sort(hashes)
-    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
-
-
-def _search(ordered: Hashes, wanted: Hashes) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
-    """Whether each wanted hash is in `ordered`, and where. Sorted look-ups stay in the cache."""
-    places = np.zeros(len(wanted), dtype=np.intp)
-    if len(ordered) == 0:
-        return places.astype(bool), places
-    order = np.argsort(wanted)
-    places[order] = np.searchsorted(ordered[:-1], wanted[order])
-    return ordered[places] == wanted, places

@@ -82,11 +82,18 @@ class Project:
             progress.report("Waiting for another run on this project")
             lock.acquire()
         try:
-            files.remove(self._locked_scratch)
+            self._clear_leftovers()
             yield
         finally:
             files.remove(self._locked_scratch)
             lock.release()
+
+    def _clear_leftovers(self) -> None:
+        """Not the drafts of Prefect's folder or of `prepare`, which write without the lock."""
+        files.remove(self._locked_scratch)
+        files.remove_drafts(self.store, self.registry_log.suffix)
+        for folder in (self.reports, self._quarantined, self._ad_hoc, *self.monitoring.glob("**/")):
+            files.remove_drafts(folder)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -133,7 +140,7 @@ class Project:
         return self.store / "received" / kind
 
     def quarantine(self, name: str) -> Path:
-        return self.store / "quarantine" / f"{name}.parquet"
+        return self._quarantined / f"{name}.parquet"
 
     @property
     def ledger(self) -> Path:
@@ -143,7 +150,7 @@ class Project:
         return self.ledger / f"model_version={version}" / f"batch={batch}"
 
     def ad_hoc_scores(self, source: Path) -> Path:
-        return self.store / "ad_hoc" / f"{source.stem}-scores.csv"
+        return self._ad_hoc / f"{source.stem}-scores.csv"
 
     @property
     def unfinished(self) -> Path:
@@ -153,6 +160,9 @@ class Project:
     @property
     def monitoring(self) -> Path:
         return self.store / "monitoring"
+
+    def monitoring_cache(self, version: int) -> Path:
+        return self.store / "cache" / f"{version:04}"
 
     @property
     def reports(self) -> Path:
@@ -169,6 +179,14 @@ class Project:
     @property
     def _format_file(self) -> Path:
         return self.store / "store.json"
+
+    @property
+    def _quarantined(self) -> Path:
+        return self.store / "quarantine"
+
+    @property
+    def _ad_hoc(self) -> Path:
+        return self.store / "ad_hoc"
 
     @property
     def _locked_scratch(self) -> Path:

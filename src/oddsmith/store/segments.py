@@ -1,6 +1,4 @@
-"""Divide the watched applications, and the holdout, by a column's values."""
-
-from dataclasses import dataclass
+"""Divide applications, and the holdout, by a column's values."""
 
 import numpy as np
 import pandas as pd
@@ -9,56 +7,47 @@ from numpy.typing import NDArray
 from oddsmith.attributes import category_key
 from oddsmith.binning.levels import BLANK_LABEL
 from oddsmith.errors import InputError
-from oddsmith.schemas.scores import POSITION
-from oddsmith.store.project import Project
-from oddsmith.store.watched import Watched, by_batch
+from oddsmith.store.received import Batch
+from oddsmith.store.versions import Version
 
 MOST_VALUES = 20
 OTHER = "(other)"
 
+Places = NDArray[np.int8]
 
-@dataclass(frozen=True)
+
 class Segments:
-    values: list[str]
-    applications: NDArray[np.intp]
-    """Each row's place in `values`."""
-    holdout: NDArray[np.intp]
-
-
-def segments_by(watched: Watched, name: str) -> Segments:
     """The holdout's commonest values, and the rest as one. A numeric attribute gives its levels."""
-    version = watched.version
-    known = [*version.manifest.attributes, *version.contract.names("protected")]
-    if name not in known:
-        raise InputError(
-            f"monitoring.segments in {version.project.settings_file} names {name}, which is not an"
-            f" attribute or a protected column of version {version.number}. The choices are:"
-            f" {', '.join(known)}."
-        )
-    columns = [
-        _inbox_column(version.project, watched.applications, name),
-        version.holdout([name])[name],
-    ]
-    if (bins := version.bins().get(name)) is not None and bins.kind == "number":
-        columns = [pd.Series(bins.drift_levels(column)) for column in columns]
-    now, before = (_keys(column) for column in columns)
-    values = pd.Index(sorted(before.value_counts().index[:MOST_VALUES]))
-    # A value that is not listed has the place -1, which wraps round to OTHER.
-    places = (values.get_indexer(pd.Index(keys)) % (len(values) + 1) for keys in (now, before))
-    return Segments([*values, OTHER], *places)
 
+    def __init__(self, version: Version, name: str) -> None:
+        known = [*version.manifest.attributes, *version.contract.names("protected")]
+        if name not in known:
+            raise InputError(
+                f"monitoring.segments in {version.project.settings_file} names {name}, which is not"
+                f" an attribute or a protected column of version {version.number}. The choices are:"
+                f" {', '.join(known)}."
+            )
+        self.name, self.column = name, f"segment {name}"
+        self._bins = version.bins().get(name)
+        keys = self._keys(version.holdout([name])[name])
+        self._listed = pd.Index(sorted(keys.value_counts().index[:MOST_VALUES]))
+        self.values = [*self._listed, OTHER]
+        self.holdout = self._places(keys)
+        """Each holdout loan's place in `values`."""
 
-def _inbox_column(project: Project, applications: pd.DataFrame, name: str) -> pd.Series:
-    """One input of each application; blank where its file lacks the column."""
-    parts = [
-        batch.read([name])[name].reindex(applications[POSITION][rows]).set_axis(rows)
-        for batch, rows in by_batch(project, applications)
-        if name in batch.columns()
-    ]
-    return (pd.concat(parts) if parts else pd.Series(dtype=float)).reindex(applications.index)
+    def places_in(self, batch: Batch, positions: pd.Series) -> Places:
+        """A file that lacks the column is blank in it."""
+        held = self.name in batch.columns()
+        column = batch.read([self.name])[self.name] if held else pd.Series(dtype=float)
+        return self._places(self._keys(column.reindex(positions)))
 
+    def _keys(self, column: pd.Series) -> pd.Series:
+        if self._bins is not None and self._bins.kind == "number":
+            column = pd.Series(self._bins.drift_levels(column))
+        codes, distinct = pd.factorize(column)
+        keys = pd.array([*map(category_key, distinct), BLANK_LABEL], dtype="str")
+        return pd.Series(keys.take(codes))
 
-def _keys(column: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(column)
-    keys = pd.array([*map(category_key, distinct), BLANK_LABEL], dtype="str")
-    return pd.Series(keys.take(codes))
+    def _places(self, keys: pd.Series) -> Places:
+        # A value that is not listed has the place -1, which wraps round to OTHER.
+        return np.asarray(self._listed.get_indexer(pd.Index(keys)) % len(self.values), np.int8)

@@ -1,5 +1,6 @@
 """One served project lives through a lender's cycle. Each fixture is a step of it."""
 
+import datetime as dt
 import re
 import signal
 
@@ -104,6 +105,11 @@ def test_an_alarm_triggers_a_retraining(served, retraining_run):
     assert {"training", "card"} <= served.api.artifacts(retraining_run["id"]).keys()
     assert served.project.version(2).is_dir()
     assert registry.champion(served.project) == 1
+
+
+def test_a_process_stands_by_for_the_next_run(served, retraining_run):
+    last_start = dt.datetime.fromisoformat(retraining_run["start_time"]).timestamp()
+    eventually(lambda: [c for c in alive(served.children()) if c.create_time() > last_start])
 
 
 def test_a_promotion_from_the_run_form_leads_to_a_rescoring(

@@ -1,6 +1,5 @@
 """The server's own process. It runs in Prefect's home folder, until its standard input closes."""
 
-import gc
 import os
 import socket
 import sys
@@ -9,6 +8,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from http.client import HTTPConnection
 
+from oddsmith.loading import loading
 from oddsmith.server.address import LOOPBACK, Address
 from oddsmith.server.launch import DATABASE
 
@@ -85,18 +85,14 @@ def main(port: int, ui: bool) -> None:
 
     os.environ.update(_ALWAYS | (_LASTING if ui else _TEMPORARY))
     os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = Address(port, "").url
-    # Start-up makes a million lasting objects and little garbage.
-    gc.disable()
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with loading():
+        import uvicorn
+        from prefect.server.api.server import create_app
 
-    from oddsmith.server.database import prepare_database
+        from oddsmith.server.database import prepare_database
 
-    prepare_database()
-    app = create_app(ephemeral=not ui)
-    gc.freeze()
-    gc.enable()
-
+        prepare_database()
+        app = create_app(ephemeral=not ui)
     server = uvicorn.Server(
         uvicorn.Config(
             app,

@@ -15,7 +15,7 @@ from oddsmith.server.recovery import answer_missed_events, crash_dead_runs, tidy
 from oddsmith.server.watching import watch_runs
 from oddsmith.store.project import Project
 
-_POLL_SECONDS = 3
+_POLL_SECONDS = 1
 
 
 async def run_jobs(

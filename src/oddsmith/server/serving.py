@@ -1,7 +1,6 @@
 """`oddsmith serve`: the server, its UI and the deployments, for as long as this process lives."""
 
 import asyncio
-import gc
 import os
 from collections.abc import Callable
 from contextlib import chdir
@@ -9,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oddsmith.errors import InputError
+from oddsmith.loading import loading
 from oddsmith.server import environment
 from oddsmith.server.address import PASSWORD_FILE, Address, kept_password, publish, sole_server
 from oddsmith.server.launch import launched
 from oddsmith.server.session import exiting_on_sigterm, send_last_records
+from oddsmith.server.standby import standing_by
 from oddsmith.store.project import Project
 
 
@@ -51,8 +52,9 @@ def serve_project(
             | server.address.client_environment()
         ),
     ):
-        from oddsmith.server.deployments import plan_jobs
-        from oddsmith.server.runner import run_jobs
+        with loading():
+            from oddsmith.server.deployments import plan_jobs
+            from oddsmith.server.runner import run_jobs
 
         jobs = plan_jobs(project)
         deployments = [
@@ -64,8 +66,7 @@ def serve_project(
             publish(home, server.address)
             on_ready(Served(server.address, home / PASSWORD_FILE, deployments))
 
-        # What was imported lasts as long as the process, and need not be searched for garbage.
-        gc.freeze()
         server.wait_until_ready()
-        asyncio.run(run_jobs(project, jobs, server, announce, say))
+        with standing_by():
+            asyncio.run(run_jobs(project, jobs, server, announce, say))
         send_last_records()

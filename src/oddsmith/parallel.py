@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
-import numba
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -18,7 +16,13 @@ def kernel(function: Function) -> Function:
     numba's own `parallel=True` can abort the process when called from a Prefect task's thread,
     so kernels are serial and `map_in_threads` spreads them over the cores.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    import numba
+
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    except RuntimeError:
+        # Neither the package's folder nor the user's cache can be written to.
+        return cast(Function, numba.njit(nogil=True)(function))
 
 
 def core_count() -> int:

@@ -1,4 +1,4 @@
-"""The served model's KS, calibration and cut-off charts."""
+"""The charts of a version's report."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,28 @@ from oddsmith.scoring.scale import ScoreScale
 _CUTOFFS_DRAWN = 150
 
 
-def ks_chart(curve: pd.DataFrame, scale: ScoreScale) -> Markup:
+def draw_charts(
+    curves: dict[str, pd.DataFrame],
+    served: str,
+    bands: pd.DataFrame,
+    cutoffs: pd.DataFrame,
+    cutoff_pd: float,
+    scale: ScoreScale,
+) -> dict[str, Markup]:
+    """From the tables of a `Holdout`. All but the first two charts are of the served model."""
+    named = {kind.capitalize(): curve for kind, curve in curves.items()}
+    rates, cost = _cutoff_charts(cutoffs, cutoff_pd, scale)
+    return {
+        "roc": charts.roc_chart(named),
+        "lorenz": charts.lorenz_chart(named),
+        "ks": _ks_chart(curves[served], scale),
+        "calibration": _calibration_chart(bands),
+        "rates": rates,
+        "cost": cost,
+    }
+
+
+def _ks_chart(curve: pd.DataFrame, scale: ScoreScale) -> Markup:
     """`curve` is a table of `cumulative_shares` by PD. Risk falls from left to right."""
     curve = curve.iloc[1:]
     score = scale.score_of_pd(curve["risk"])
@@ -32,7 +53,7 @@ def ks_chart(curve: pd.DataFrame, scale: ScoreScale) -> Markup:
     return charts.chart(draw)
 
 
-def calibration_chart(bands: pd.DataFrame) -> Markup:
+def _calibration_chart(bands: pd.DataFrame) -> Markup:
     top = 1.05 * max(bands["bad_rate_high"].max(), bands["mean_pd"].max())
 
     def draw(axes: Axes) -> None:
@@ -45,7 +66,9 @@ def calibration_chart(bands: pd.DataFrame) -> Markup:
     return charts.chart(draw)
 
 
-def cutoff_charts(table: pd.DataFrame, in_force: float, scale: ScoreScale) -> tuple[Markup, Markup]:
+def _cutoff_charts(
+    table: pd.DataFrame, in_force: float, scale: ScoreScale
+) -> tuple[Markup, Markup]:
     """The rates, and the expected cost, against the cut-off score. `in_force` is a PD."""
     places = np.searchsorted(table["approval_rate"], np.linspace(0.005, 0.995, _CUTOFFS_DRAWN))
     table = table.iloc[np.unique(places)]

@@ -25,6 +25,12 @@ def write_page(template: str, out: Path, **context: object) -> None:
     files.write_text(out, _environment().get_template(template).render(context))
 
 
+def compile_templates(prefix: str) -> None:
+    """Compiling takes longer than rendering, and can be done while charts are drawn."""
+    for name in _environment().list_templates(filter_func=lambda name: name.startswith(prefix)):
+        _environment().get_template(name)
+
+
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """The rows for a template, with None for each blank."""
     rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()

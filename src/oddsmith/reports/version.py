@@ -1,6 +1,7 @@
 """A version's report, for the credit committee."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import pandas as pd
 from markupsafe import Markup
 from pydantic import BaseModel
 
+from oddsmith import sidecar
 from oddsmith.decisions.fairness import FEW_LOANS
-from oddsmith.reports import charts, findings, holdout_charts
+from oddsmith.reports import findings
 from oddsmith.reports.attribute_profiles import Profile, profile_attributes
 from oddsmith.reports.holdout import Holdout, Row
-from oddsmith.reports.pages import records, write_page
+from oddsmith.reports.pages import compile_templates, records, write_page
 from oddsmith.reports.stamp import stamp
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.store import registry
@@ -28,18 +30,21 @@ def write_version_report(version: Version, out: Path) -> Markup:
     manifest, scale, cutoff = version.manifest, version.model.scale_, version.policy.cutoff_pd
     decisions = version.project.settings.decisions
     holdout = Holdout.of(version)
-    periods, profiles = profile_attributes(holdout)
-    protected = holdout.protected()
-    curves = {kind.capitalize(): curve for kind, curve in holdout.curves.items()}
-    rates, cost = holdout_charts.cutoff_charts(holdout.cutoffs, cutoff, scale)
-    drawn = {
-        "roc": charts.roc_chart(curves),
-        "lorenz": charts.lorenz_chart(curves),
-        "ks": holdout_charts.ks_chart(holdout.curves[manifest.choice.served], scale),
-        "calibration": holdout_charts.calibration_chart(holdout.calibration_bands()),
-        "rates": rates,
-        "cost": cost,
-    }
+    with ThreadPoolExecutor(1) as thread:
+        drawing = thread.submit(
+            sidecar.call,
+            "oddsmith.reports.holdout_charts:draw_charts",
+            holdout.curves,
+            manifest.choice.served,
+            holdout.calibration_bands(),
+            holdout.cutoffs,
+            cutoff,
+            scale,
+        )
+        periods, profiles = profile_attributes(holdout)
+        protected = holdout.protected()
+        compile_templates("version")
+    drawn: dict[str, Markup] = drawing.result()
     write_page(
         "version.html",
         out,

@@ -1,18 +1,21 @@
 """Run flows in this process, on whichever Prefect server the project should use."""
 
-import gc
 import os
 import re
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from oddsmith import sidecar
 from oddsmith.errors import InputError, OddsmithError
+from oddsmith.loading import loading
+from oddsmith.parallel import core_count
 from oddsmith.server import environment
 from oddsmith.server.address import find_served, new_password
 from oddsmith.server.launch import launched
@@ -25,8 +28,9 @@ _DRAIN_SECONDS = 30
 
 
 class Session:
-    def __init__(self, wait_for_server: Callable[[], None]) -> None:
+    def __init__(self, wait_for_server: Callable[[], None], start_up: ExitStack) -> None:
         self._wait_for_server = wait_for_server
+        self._start_up = start_up
         self._ready = False
 
     def run(self, flow: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -34,7 +38,7 @@ class Session:
         import httpx
 
         if not self._ready:
-            _resume_collection()
+            self._start_up.close()
             self._wait_for_server()
             self._ready = True
         try:
@@ -47,34 +51,35 @@ class Session:
 
 
 @contextmanager
-def open_session(project: Project) -> Iterator[Session]:
+def open_session(project: Project, *, aside: Sequence[str] = ()) -> Iterator[Session]:
     """Use the server that PREFECT_API_URL names, else the running `serve`, else a temporary one.
 
-    Import flows inside the block: a temporary server starts meanwhile.
+    Import flows inside the block: a temporary server starts meanwhile, and a sidecar loads the
+    modules in `aside`.
     """
     with ExitStack() as stack:
         stack.enter_context(exiting_on_sigterm())
         home = stack.enter_context(_usable_home(project))
         variables = environment.PRIVATE | environment.QUIET | environment.results_at(home)
-        wait = _check_named_server
+        wait, spare_cores = _check_named_server, core_count() - 1
         if not os.environ.get("PREFECT_API_URL"):
             if (address := find_served(home)) is None:
                 server = stack.enter_context(launched(home, new_password()))
                 address, wait = server.address, server.wait_until_ready
+                spare_cores -= 1
             variables |= environment.at_home(home) | address.client_environment()
         stack.enter_context(environment.applied(variables))
         stack.callback(send_last_records)
+        start_up = stack.enter_context(ExitStack())
         if "prefect" not in sys.modules:
-            gc.disable()
-            stack.callback(_resume_collection)
-        yield Session(wait)
-
-
-def _resume_collection() -> None:
-    """Imports make a million lasting objects. Searching them for garbage would cost seconds."""
-    if not gc.isenabled():
-        gc.freeze()
-        gc.enable()
+            start_up.enter_context(loading())
+            if aside and spare_cores < 1:
+                # A sidecar loads pandas and SciPy over again, which pays only on a core of its own.
+                import_module(aside[0])
+                aside = aside[1:]
+            if aside and core_count() > 1:
+                stack.enter_context(sidecar.started(aside))
+        yield Session(wait, start_up)
 
 
 def send_last_records() -> None:

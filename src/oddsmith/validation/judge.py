@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from oddsmith import files, progress
+from oddsmith import files, progress, sidecar
 from oddsmith.errors import InputError
 from oddsmith.schemas.contract import Contract, Purpose
 from oddsmith.schemas.expectations import Check, Present, Rule, Unique, key_columns, row_checks
@@ -72,8 +72,6 @@ def _failing_rows(
 ) -> Iterator[pa.Table]:
     """Each row group's failing rows with their reasons, which are also counted in `failures`."""
     progress.report(f"Validating {source}")
-    from oddsmith.validation.suite import rejected_values
-
     present = set(file.schema_arrow.names)
     checks, key = row_checks(contract, present), key_columns(contract, present, purpose)
     suspects, repeats = find_suspects(file, key) if key else None, None
@@ -85,7 +83,7 @@ def _failing_rows(
         evidence = {rule: pc.unique(pa.chunked_array(parts)) for rule, parts in pooled.items()}
         if suspects and not repeats:
             evidence[Unique()] = suspects.witnesses()
-        rejected = rejected_values(evidence)
+        rejected = sidecar.call("oddsmith.validation.suite:rejected_values", evidence)
         if suspects and not repeats:
             repeats = suspects.later_rows(rejected[Unique()])
         for index, shown in window.items():

@@ -1,6 +1,6 @@
 """The end-to-end peer: the Prefect flows that a competent analyst would write today.
 
-python analyst.py train FOLDER FILE | score FOLDER FILE | empty FOLDER FILE | serve
+python analyst.py FLOW FOLDER FILE... | serve FLOW
 """
 
 import json
@@ -96,10 +96,12 @@ def train(folder: str, file: str) -> None:
     late = loans[DATE] >= loans[DATE].sort_values().iloc[len(loans) * 3 // 4]
     card = build_card(X[~late], y[~late])
     booster, ranks = boost(X[~late], y[~late])
+    holdout = loans[late].assign(pd=booster.predict(numbered(X[late], ranks)))
     aucs = {
         "scorecard": roc_auc_score(y[late], card.predict_proba(for_peer(X[late]))[:, 1]),
-        "booster": roc_auc_score(y[late], booster.predict(numbered(X[late], ranks))),
+        "booster": roc_auc_score(y[late], holdout["pd"]),
     }
+    holdout.to_parquet(Path(folder, "holdout.parquet"))
     Path(folder, "models.pickle").write_bytes(pickle.dumps((minimums, booster, ranks)))
     card.save(str(Path(folder, "card.pickle")))
     Path(folder, "auc.json").write_text(json.dumps(aucs))
@@ -133,13 +135,39 @@ def score(folder: str, file: str) -> None:
     pd.DataFrame(scores).assign(declined=pds > 0.15).to_parquet(Path(folder, "scores.parquet"))
 
 
+@flow(name="analyst-monitor")
+def monitor(folder: str, file: str, outcomes: str) -> None:
+    """AUC and drift by month against the holdout, as a chart and a table."""
+    import nannyml
+
+    scores = read(str(Path(folder, "scores.parquet")))[[ID, "pd"]]
+    loans = read(file).merge(scores, on=ID).merge(read(outcomes), on=ID, how="left")
+    reference = read(str(Path(folder, "holdout.parquet")))
+    for frame in (loans, reference):
+        frame["declined"] = (frame["pd"] > 0.15).astype(int)
+    months = {"timestamp_column_name": DATE, "chunk_period": "M"}
+    performance = nannyml.PerformanceCalculator(
+        metrics=["roc_auc"],
+        y_true=TARGET,
+        y_pred="declined",
+        y_pred_proba="pd",
+        problem_type="classification_binary",
+        **months,
+    )
+    names = list(loans.columns.drop([*NOT_ATTRIBUTES, "declined"]))
+    drift = nannyml.UnivariateDriftCalculator(column_names=names, **months)
+    performance.fit(reference).calculate(loans).plot().write_html(Path(folder, "performance.html"))
+    drift.fit(reference).calculate(loans).to_df().to_html(Path(folder, "drift.html"))
+
+
 @flow(name="analyst-empty")
-def empty(folder: str, file: str) -> None:
+def empty() -> None:
     """What Prefect alone costs."""
 
 
 if __name__ == "__main__":
+    flows = {"train": train, "score": score, "monitor": monitor, "empty": empty}
     if sys.argv[1] == "serve":
-        serve(train.to_deployment("served"), score.to_deployment("served"), query_seconds=1)
+        serve(flows[sys.argv[2]].to_deployment("served"), query_seconds=1)
     else:
-        {"train": train, "score": score, "empty": empty}[sys.argv[1]](*sys.argv[2:])
+        flows[sys.argv[1]](*sys.argv[2:])

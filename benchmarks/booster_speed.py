@@ -5,13 +5,14 @@ oddsmith is timed from the raw DataFrame. The peers are handed the coded matrix 
 
 import statistics
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import lightgbm
 import numpy as np
 import pandas as pd
-from harness import Timing, parser, report_ratio, simulated, timed
+from harness import parser, report, simulated, target_at, timed, verdict
 
 from oddsmith import BoostedClassifier, Scorecard
 from oddsmith.parallel import core_count
@@ -33,34 +34,32 @@ def by_attribute(model: BoostedClassifier, by_feature: Any) -> Any:
     return sums.sum().to_numpy().T
 
 
-def compare_batches(model: BoostedClassifier, X: pd.DataFrame, clock: str) -> None:
-    def seconds(timing: Timing) -> float:
-        return float(getattr(timing, clock))
-
+def compare_batches(model: BoostedClassifier, X: pd.DataFrame) -> None:
     peer = lightgbm.Booster(model_str=model.model_text())
     matrix = np.ascontiguousarray(model.lightgbm_input(X))
     predict = partial(peer.predict, num_threads=core_count())
-    print(f"{len(X):,} rows, {peer.num_trees():,} trees, {core_count()} cores")
+    rows, case = len(X), f"{len(X):,} rows, {peer.num_trees():,} trees"
 
     ours = timed(lambda: model.predict_proba(X)[:, 1], repeats=2)
     theirs = timed(lambda: predict(matrix), repeats=2)
     np.testing.assert_allclose(ours.result, theirs.result, rtol=0, atol=1e-12)
-    report_ratio("Scoring", "LightGBM predict", seconds(ours), seconds(theirs), target=5)
+    report(f"Scoring the booster, {case}", ours, "LightGBM", theirs, target=target_at(rows, 5))
 
+    job = f"Exact contributions, {case}"
     ours = timed(lambda: model.contributions(X).to_numpy())
     head = slice(PRED_CONTRIB_ROWS)
     theirs = timed(lambda: predict(matrix[head], pred_contrib=True))
     exact = by_attribute(model, theirs.result[:, :-1])
     np.testing.assert_allclose(ours.result[head], exact, rtol=0, atol=1e-6)
-    scaled = seconds(theirs) * len(X) / len(exact)
-    report_ratio("Contributions", "pred_contrib (scaled)", seconds(ours), scaled, target=40)
+    scaled = replace(theirs, seconds=theirs.seconds * rows / len(exact))
+    report(job, ours, "LightGBM, from a sample", scaled, target=target_at(rows, 40))
 
     named = pd.DataFrame(matrix, columns=peer.feature_name())
     woodelf_values(peer, named[:100])  # Imports it.
     theirs = timed(lambda: woodelf_values(peer, named))
-    report_ratio("Contributions", "WOODELF", seconds(ours), seconds(theirs), target=3)
+    report(job, ours, "WOODELF", theirs, target=target_at(rows, 3))
     error = np.abs(by_attribute(model, theirs.result[head]) - exact).max()
-    print(f"WOODELF differs from pred_contrib by at most {error:.1e}")
+    print(f"  WOODELF differs from pred_contrib by at most {error:.1e}")
 
 
 def report_latency(name: str, model: CreditModel, X: pd.DataFrame) -> None:
@@ -74,18 +73,17 @@ def report_latency(name: str, model: CreditModel, X: pd.DataFrame) -> None:
             model.reasons_of(model.evaluate(applicant))
             times.append(1000 * (time.perf_counter() - start))
         median, target = statistics.median(times), LATENCY_TARGETS_MS[name]
-        verdict = "met" if median < target else "MISSED"
-        print(f"One applicant, {name}, as a {form}: {median:.2f} ms (target {target}, {verdict})")
+        met = verdict(median < target)
+        print(f"  One applicant, {name}, as a {form}: {median:.2f} ms (target {target}, {met})")
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--learning-rate", type=float, help="a lower rate grows more trees")
-    arguments.add_argument("--cpu-time", action="store_true", help="for a busy machine")
     options = arguments.parse_args()
     X, y = simulated(options.rows)
     booster = BoostedClassifier(learning_rate=options.learning_rate).fit(X, y)
-    compare_batches(booster, X, "cpu_seconds" if options.cpu_time else "seconds")
+    compare_batches(booster, X)
     report_latency("card", Scorecard().fit(X[:100_000], y[:100_000]), X)
     report_latency("booster", booster, X)
 

@@ -4,8 +4,7 @@ import numpy as np
 import optbinning
 import pandas as pd
 from card_peers import fit_peer_card, for_peer
-from harness import PUBLIC_SETS, fold_masks, parser, public_set
-from sklearn.metrics import roc_auc_score
+from harness import PUBLIC_SETS, out_of_fold_auc, public_data_parser, public_set, verdict
 
 from oddsmith import AttributeBinner, AttributeSpec, Scorecard
 from oddsmith.binning.training import TrainingSet
@@ -13,13 +12,6 @@ from oddsmith.binning.training import TrainingSet
 MEAN_AUC_TARGET = 0.8265
 LARGEST_SHORTFALL = 0.005
 PEER_TRENDS = {"rising": "ascending", "falling": "descending", "peak": "peak", "valley": "valley"}
-
-
-def out_of_fold_auc(fit, X, y, folds) -> float:
-    risk = np.zeros(len(y))
-    for test in fold_masks(folds):
-        risk[test] = fit(X[~test], y[~test]).predict_proba(X[test])[:, 1]
-    return roc_auc_score(y, risk)
 
 
 def fit_checked_card(X, y) -> Scorecard:
@@ -58,17 +50,10 @@ def iv_gaps(X: pd.DataFrame, y):
             yield ours - unsmoothed_iv(values, bad, peer.fit(values, bad).splits)
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--sets", nargs="+", default=PUBLIC_SETS, choices=PUBLIC_SETS)
+    options = public_data_parser(__doc__)
     options.add_argument("--iv", action="store_true", help="compare IV and not AUC")
     arguments = options.parse_args()
-    if arguments.data is None:
-        options.error("--data is required")
 
     aucs = []
     for name in arguments.sets:

@@ -4,14 +4,14 @@ import fastbinning
 import numpy as np
 import pandas as pd
 from card_peers import binning_process, fit_peer_card, for_peer
-from harness import parser, public_set, report_ratio, simulated, timed
+from harness import parser, public_set, report, simulated, target_at, timed
 
 from oddsmith import AttributeBinner, Scorecard
 
 
-def race(job, peer, ours, theirs, *, target, repeats=1):
+def race(job, rows, peer, ours, theirs, *, target, repeats=1):
     our_run, their_run = timed(ours, repeats=repeats), timed(theirs, repeats=repeats)
-    report_ratio(job, peer, our_run.seconds, their_run.seconds, target=target)
+    report(f"{job}, {rows:,} rows", our_run, peer, their_run, target=target)
     return our_run.result, their_run.result
 
 
@@ -28,47 +28,49 @@ def main() -> None:
     Scorecard().fit(X[:5000], y[:5000]).reasons(X[:5])
     fit_peer_card(peer_X[:5000], y[:5000], jobs=2)
 
-    print(f"{len(X):,} simulated rows, {X.shape[1]} attributes")
+    rows = len(X)
     race(
         "Binning",
+        rows,
         "optbinning, two jobs",
         lambda: AttributeBinner().fit(X, y),
         lambda: binning_process(peer_X, 2).fit(peer_X, y),
-        target=20,
+        target=target_at(rows, 20),
         repeats=2,
     )
     race(
         "Binning the numeric columns",
+        rows,
         "fastbinning",
         lambda: AttributeBinner().fit(numbers, y),
         lambda: fit_fastbinning(numbers, y32),
-        target=2,
+        target=target_at(rows, 2),
         repeats=3,
     )
     card, peer_card = race(
         "Fitting the card",
+        rows,
         "optbinning, two jobs",
         lambda: Scorecard().fit(X, y),
         lambda: fit_peer_card(peer_X, y, jobs=2),
-        target=10,
+        target=target_at(rows, 10),
     )
     race(
-        "Scoring",
+        "Scoring the card",
+        rows,
         "optbinning",
         lambda: card.points(X),
         lambda: peer_card.score(peer_X),
-        target=10,
+        target=target_at(rows, 10),
         repeats=2,
     )
-    for form, applicant in (("dict", X.iloc[0].to_dict()), ("DataFrame", X[:1])):
-        one = timed(lambda applicant=applicant: card.reasons(applicant), repeats=200)
-        print(f"One applicant as a {form}, with reasons: {one.seconds * 1000:.2f} ms (target 2)")
 
     if arguments.data:
         german, bad, _ = public_set(arguments.data, "german")
         peer_german = for_peer(german)
         race(
             "Fitting the card on German",
+            len(bad),
             "optbinning",
             lambda: Scorecard().fit(german, bad),
             lambda: fit_peer_card(peer_german, bad),

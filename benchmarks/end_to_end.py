@@ -1,162 +1,171 @@
-"""`train` and `score` beside an analyst's own Prefect flows, through every door.
+"""One project's life beside an analyst's own Prefect flows, through one door.
 
-Both sides use one running Prefect server. Each job starts from the raw file, in a new process.
+Both sides use one running Prefect server, and each job starts from the raw file in a new process.
 """
 
-import argparse
-import itertools
 import json
-import multiprocessing
 import os
-import shutil
+import sys
 import tempfile
-import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import doors
-import shapes
 import tomlkit
-from doors import ANALYST, ODDSMITH, Cost
+from doors import HERE, ODDSMITH, through_command
+from harness import FULL_SIZE, GOAL, Timing, report
 
-from oddsmith.server import environment
-from oddsmith.server.address import find_served, new_password
-from oddsmith.server.launch import launched
+from oddsmith.server.address import find_served
 from oddsmith.store import registry
 from oddsmith.store.project import Project
 
 DOORS = ("python", "command", "served")
-OUR_FLOWS = {"train": "oddsmith.flows.training:train", "score": "oddsmith.flows.rescoring:rescore"}
-LIBRARIES = ["pandas", "great_expectations", "lightgbm", "sklearn.metrics"]
-PEER_LIBRARIES = [*LIBRARIES, "optbinning", "woodelf"]
+FLOWS = {
+    "train": "training:train",
+    "score": "rescoring:rescore",
+    "monitor": "monitoring:monitor",
+    "compare": "comparison:compare",
+}
+FEATURES = ("init", *FLOWS, "explain", "export")
+"""Those that are not flows have only the command line."""
 
-Costs = dict[str, tuple[Cost, Cost | None]]
-
-
-def new_project(folder: Path, file: Path) -> Project:
-    keys = ["--target", "bad", "--bad", "1", "--id", "loan_id", "--date", "applied_on"]
-    doors.through_command([*ODDSMITH, "init", file, *keys, "--project", folder])
-    settings = tomlkit.parse((folder / "oddsmith.toml").read_text())
-    settings["serve"] = {"rescore_cron": "", "monitor_cron": "", "train_cron": ""}
-    (folder / "oddsmith.toml").write_text(tomlkit.dumps(settings))
-    return Project(folder)
-
-
-def serve_the_booster(project: Project) -> None:
-    """The scoring target is the booster's, whichever model training chose."""
-    path = project.version(1) / registry.MANIFEST
-    manifest = json.loads(path.read_text())
-    manifest["choice"]["served"] = "booster"
-    path.write_text(json.dumps(manifest))
+_COMMON = ["pandas", "great_expectations", "lightgbm", "sklearn.metrics", "matplotlib.pyplot"]
+_PEER_LIBRARIES = {"monitor": ["nannyml"]} | {
+    job: [*_COMMON, "optbinning", "woodelf"] for job in ("train", "score")
+}
+_FIRST_APPLICANT = "NL00000001"
 
 
-def run_jobs(door: str, project: Project, peer: Path | None, file: Path) -> Costs:
-    root, out = project.root, project.root / "scores.parquet"
-    arguments = {"train": {}, "score": {"file": file, "out": out}}
-    words = {"train": [], "score": [file, "--out", out]}
-    theirs = {"folder": peer, "file": file}
-
-    def each(ours, other) -> Costs:
-        costs = {"train": (ours("train"), peer and other("train"))}
-        serve_the_booster(project)
-        return costs | {"score": (ours("score"), peer and other("score"))}
-
-    if door == "command":
-        return each(
-            lambda job: doors.through_command([*ODDSMITH, job, *words[job], "--project", root]),
-            lambda job: doors.through_command([*ANALYST, job, peer, file]),
-        )
-    if door == "python":
-        return each(
-            lambda job: doors.through_python(
-                OUR_FLOWS[job], LIBRARIES, {"project": root, **arguments[job]}
-            ),
-            lambda job: doors.through_python(f"analyst:{job}", PEER_LIBRARIES, theirs),
-        )
-    with doors.running([*ODDSMITH, "serve", "--port", "0", "--project", root]) as our_runner:
-        while (address := find_served(project.prefect_home)) is None:
-            time.sleep(0.5)
-        variables = address.client_environment() | {"PYTHONPATH": str(Path(__file__).parent)}
-        with doors.running([*ANALYST, "serve"], **variables) as runner:
-            names = {"train": "oddsmith-train/train", "score": "oddsmith-rescore/rescore"}
-            return each(
-                lambda job: doors.through_deployment(
-                    address, our_runner, names[job], arguments[job]
-                ),
-                lambda job: doors.through_deployment(
-                    address, runner, f"analyst-{job}/served", theirs
-                ),
-            )
+@dataclass(frozen=True)
+class Case:
+    rows: int
+    shape: str = "standard"
+    suffix: str = "parquet"
+    doors: Sequence[str] = ("command",)
+    features: Sequence[str] = ("train", "score")
+    raced: Sequence[str] = FEATURES
+    """The features in which the peer takes part."""
 
 
-def show(case: str, job: str, ours: Cost, theirs: Cost | None, note: str = "") -> None:
-    line = f"{case:<44} {job:<6} ours {ours.seconds:6.1f} s {ours.peak_bytes / 1e9:5.2f} GB"
-    if theirs is not None:
-        line += f"   peer {theirs.seconds:6.1f} s {theirs.peak_bytes / 1e9:5.2f} GB"
-        line += f"   {theirs.seconds / ours.seconds:5.2f}x"
-    print(f"{line}   {note}", flush=True)
+class Race:
+    """Both sides' folders, and how each job is put to them."""
+
+    def __init__(self, case: Case, door: str, files: Path, folder: Path, nannyml: Path | None):
+        self.case, self.door, self.files, self.nannyml = case, door, files, nannyml
+        self.project, self.peer = Project(folder / "project"), folder / "peer"
+        self.peer.mkdir()
+
+    def run(self) -> None:
+        self._init()
+        with self._serving():
+            self._train()
+            self._deliver("applications")
+            self._race("score", [self.peer, self._file("applications")])
+            if "monitor" in self.case.features:
+                self._deliver("outcomes")
+                self._race("monitor", [self.peer, *map(self._file, ("applications", "outcomes"))])
+            if "compare" in self.case.features:
+                self._report("compare", self._ours("compare"))
+        if self.door == "command":
+            loan = _FIRST_APPLICANT
+            self._script("explain", [loan], [self._file("applications"), loan])
+            out = self.project.root / "card.xlsx"
+            self._script("export", ["--card", "--format", "xlsx", "--out", out], [])
+
+    def _init(self) -> None:
+        keys = ["--target", "bad", "--bad", "1", "--id", "loan_id", "--date", "applied_on"]
+        timing = self._command("init", self._file("loans"), *keys)
+        if self.door == "command":
+            self._report("init", timing)
+        settings = tomlkit.parse(self.project.settings_file.read_text())
+        settings["serve"] = {"rescore_cron": "", "monitor_cron": "", "train_cron": ""}
+        self.project.settings_file.write_text(tomlkit.dumps(settings))
+
+    def _train(self) -> None:
+        self._race("train", [self.peer, self._file("loans")])
+        theirs = {}
+        if "train" in self.case.raced:
+            theirs = json.loads((self.peer / "auc.json").read_text())
+        elif self.case.raced:
+            # The peer needs a model to score with.
+            sample = self.files / "sample.parquet"
+            through_command(sys.executable, HERE / "analyst.py", "train", self.peer, sample)
+        aucs = [
+            f"{kind} {figures.auc:.4f}" + (f" (peer {theirs[kind]:.4f})" if theirs else "")
+            for kind, figures in registry.read_manifest(self.project, 1).holdout.items()
+        ]
+        print(f"  Holdout AUC: {', '.join(aucs)}", flush=True)
+        # The scoring target is the booster's, whichever model the training chose.
+        path = self.project.version(1) / registry.MANIFEST
+        manifest = json.loads(path.read_text())
+        manifest["choice"]["served"] = "booster"
+        path.write_text(json.dumps(manifest))
+
+    def _race(self, job: str, their_arguments: list[Path]) -> None:
+        ours, python = self._ours(job), self.nannyml if job == "monitor" else sys.executable
+        raced = python and job in self.case.raced
+        self._report(job, ours, self._theirs(job, python, their_arguments) if raced else None)
+
+    def _ours(self, job: str) -> Timing:
+        if self.door == "command":
+            return self._command(job)
+        if self.door == "python":
+            flow, arguments = f"oddsmith.flows.{FLOWS[job]}", {"project": self.project.root}
+            return doors.through_python(sys.executable, flow, _COMMON, arguments)
+        name = FLOWS[job].partition(":")[2]
+        return doors.through_deployment(self._address, self._runner, f"oddsmith-{name}/{name}", {})
+
+    def _theirs(self, job: str, python: object, paths: list[Path]) -> Timing:
+        script = HERE / "analyst.py"
+        if self.door == "command":
+            return through_command(python, script, job, *paths)
+        arguments = dict(zip(("folder", "file", "outcomes"), paths, strict=False))
+        if self.door == "python":
+            return doors.through_python(python, f"analyst:{job}", _PEER_LIBRARIES[job], arguments)
+        variables = self._address.client_environment() | {"PYTHONPATH": str(HERE)}
+        with doors.running(python, script, "serve", job, **variables) as runner:
+            name = f"analyst-{job}/served"
+            return doors.through_deployment(self._address, runner, name, arguments)
+
+    def _script(self, job: str, ours: list[object], theirs: list[object]) -> None:
+        if job in self.case.features:
+            peer = [sys.executable, HERE / "analyst_scripts.py", job, self.peer, *theirs]
+            timing = self._command(job, *ours)
+            self._report(job, timing, through_command(*peer) if job in self.case.raced else None)
+
+    @contextmanager
+    def _serving(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.door == "served":
+                serve = ODDSMITH, "serve", "--port", "0", "--project", self.project.root
+                self._runner = stack.enter_context(doors.running(*serve))
+                doors.until(lambda: find_served(self.project.prefect_home))
+                self._address = find_served(self.project.prefect_home)
+            yield
+
+    def _command(self, *words: object) -> Timing:
+        return through_command(ODDSMITH, *words, "--project", self.project.root)
+
+    def _file(self, name: str) -> Path:
+        return self.files / f"{name}.{self.case.suffix}"
+
+    def _deliver(self, kind: str) -> None:
+        os.link(self._file(kind), self.project.inbox(kind) / self._file(kind).name)
+
+    def _report(self, job: str, ours: Timing, theirs: Timing | None = None) -> None:
+        case = self.case
+        if job in case.features:
+            name = f"{job}, {self.door}, {case.rows:,} rows, {case.shape}, {case.suffix}"
+            target = 4 if job == "score" and case.rows >= 10 * FULL_SIZE else GOAL
+            report(name, ours, "the analyst" if theirs else "none", theirs, target=target)
 
 
-def run_case(folder: Path, file: Path, case: str, door: str, *, with_peer: bool) -> None:
-    project, peer = new_project(folder / "project", file), folder / "peer"
-    peer.mkdir()
-    costs = run_jobs(door, project, peer if with_peer else None, file)
-    aucs = json.loads((peer / "auc.json").read_text()) if with_peer else {}
-    note = ", ".join(
-        f"{kind} AUC {figures.auc:.4f}" + (f" (peer {aucs[kind]:.4f})" if aucs else "")
-        for kind, figures in registry.read_manifest(project, 1).holdout.items()
-    )
-    show(f"{case} {door}", "train", *costs["train"], note)
-    show(f"{case} {door}", "score", *costs["score"])
-    shutil.rmtree(project.root)
-    shutil.rmtree(peer)
-
-
-def small_jobs(folder: Path, german: Path, server: str) -> None:
-    project = folder / f"german on {server}"
-    doors.through_command(
-        [*ODDSMITH, "init", german, "--target", "bad", "--bad", "1", "--project", project]
-    )
-    ours = doors.through_command([*ODDSMITH, "train", "--project", project])
-    with environment.applied({"PREFECT_HOME": str(folder / f"empty on {server}")}):
-        empty = doors.through_command([*ANALYST, "empty", folder, german])
-    show(f"German, {server}; the peer is an empty flow", "train", ours, empty, "target 0.5x")
-    for words in (["--help"], ["models", "--project", project]):
-        runs = [doors.through_command([*ODDSMITH, *words]) for _ in range(5)]
-        print(f"oddsmith {words[0]}: median {sorted(run.seconds for run in runs)[2]:.2f} s")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="*", default=[1_000, 100_000, 1_000_000])
-    parser.add_argument("--shapes", nargs="+", choices=shapes.SHAPES, default=["standard"])
-    parser.add_argument("--formats", nargs="+", choices=["parquet", "csv"], default=["parquet"])
-    parser.add_argument("--doors", nargs="+", choices=DOORS, default=DOORS)
-    parser.add_argument("--no-peer", action="store_true")
-    parser.add_argument("--data", type=Path, help="the public credit data, for the small jobs")
-    options = parser.parse_args()
-    german = options.data and options.data.resolve() / "clean" / "german_labelled.csv"
-    os.environ.update(environment.PRIVATE | environment.QUIET | {"GX_ANALYTICS_ENABLED": "false"})
-
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if german:
-            small_jobs(folder, german, "a new temporary server")
-        with launched(folder, new_password()) as server:
-            server.wait_until_ready()
-            os.environ.update(environment.at_home(folder) | server.address.client_environment())
-            if german:
-                small_jobs(folder, german, "a running server")
-            for rows, shape, suffix in itertools.product(
-                options.rows, options.shapes, options.formats
-            ):
-                file = folder / f"loans.{suffix}"
-                # A child's peak memory starts from its parent's, so this process must stay small.
-                with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    pool.apply(shapes.write_loans, (shape, rows, file))
-                for door in options.doors:
-                    case = f"{rows:>10,} {shape} {suffix}"
-                    run_case(folder, file, case, door, with_peer=not options.no_peer)
-
-
-if __name__ == "__main__":
-    main()
+def run_case(case: Case, nannyml: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as files:
+        # In a process of its own, which gives its memory back.
+        through_command(sys.executable, "shapes.py", case.shape, case.rows, files, case.suffix)
+        for door in case.doors:
+            with tempfile.TemporaryDirectory() as folder:
+                Race(case, door, Path(files), Path(folder), nannyml).run()

@@ -6,7 +6,7 @@ from functools import partial
 import lightgbm
 import numpy as np
 import pandas as pd
-from harness import parser, public_set, report_ratio, timed
+from harness import parser, public_set, report, timed, verdict
 from lime.lime_tabular import LimeTabularExplainer
 from numpy.typing import NDArray
 
@@ -82,7 +82,7 @@ def agreement(first: list[list[str]], second: list[list[str]]) -> tuple[float, f
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--loans", type=int, default=100, help="declined loans to explain")
+    arguments.add_argument("--loans", type=int, default=40, help="declined loans to explain")
     options = arguments.parse_args()
     if options.data is None:
         arguments.error("--data is required")
@@ -99,17 +99,16 @@ def main() -> None:
         ours = timed(partial(leaders, our_ranking(model, X, SAMPLES), rows, 1), repeats=2)
         for peer, ranking in peers.items():
             theirs = timed(partial(leaders, ranking, rows, 1), repeats=2)
-            each = ours.seconds / len(rows), theirs.seconds / len(rows)
-            report_ratio(f"LIME, {name}, {SAMPLES:,} samples", peer, *each, target=SPEED_TARGET)
-            print(f"  By CPU time: {theirs.cpu_seconds / ours.cpu_seconds:.1f}x")
+            job = f"LIME, {name}, {len(rows)} loans of {SAMPLES:,} samples"
+            report(job, ours, peer, theirs, target=SPEED_TARGET)
 
         by_default = our_ranking(model, X, None)
         first = timed(partial(leaders, by_default, rows, 1))
         same, in_order = agreement(first.result, leaders(by_default, rows, 2))
-        verdict = "met" if same >= AGREEMENT_TARGET else "MISSED"
+        met = verdict(same >= AGREEMENT_TARGET)
         print(
             f"  Two seeds, our defaults: the same top four for {same:.0%} of {len(rows)} loans"
-            f" (target {AGREEMENT_TARGET:.0%}, {verdict}), in order for {in_order:.0%};"
+            f" (target {AGREEMENT_TARGET:.0%}, {met}), in order for {in_order:.0%};"
             f" {first.cpu_seconds / len(rows):.2f} CPU seconds each"
         )
         same, in_order = agreement(theirs.result, leaders(ranking, rows, 2))

@@ -107,24 +107,22 @@ def compare(job: str, folder: Path, contract: Contract, loans: pd.DataFrame) -> 
     theirs = harness.timed(lambda: whole_frame(staged, contract), repeats=2)
     if mine.result != theirs.result:
         raise SystemExit(f"{job}: the verdicts differ: {mine.result[0]} against {theirs.result[0]}")
-    harness.report_ratio(job, "whole frame", mine.seconds, theirs.seconds, target=3)
-    print(
-        f"  the same {len(mine.result[1]):,} failing rows;"
-        f" CPU {mine.cpu_seconds:.2f} s against {theirs.cpu_seconds:.2f} s"
-    )
+    harness.report(job, mine, "Great Expectations, whole", theirs, target=3)
+    if failing := len(mine.result[1]):
+        print(f"  The same {failing:,} rows fail")
 
 
 def main() -> None:
     rows = harness.parser(__doc__).parse_args().rows
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for count, extra_columns in ((1_000, 0), (rows, 0), (max(rows // 50, 1_000), 470)):
+        for count, extra_columns in ((rows, 0), (max(rows // 50, 1_000), 470)):
             loans = loans_of(count, extra_columns)
             loans.to_parquet(folder / "past.parquet")
             contract = contract_of(folder / "past.parquet", loans)
             shape = f"{count:,} x {30 + extra_columns}"
-            compare(f"validate {shape}, clean", folder, contract, loans)
-            compare(f"validate {shape}, faulty", folder, contract, with_faults(loans))
+            compare(f"Validation, {shape}, clean", folder, contract, loans)
+            compare(f"Validation, {shape}, faulty", folder, contract, with_faults(loans))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from harness import parser, report_ratio, timed
+from harness import parser, report, target_at, timed
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import AttributeBinner, Scorecard, delong_test, simulation
@@ -88,21 +88,20 @@ def main() -> None:
     paired = timed(lambda: delong_test(bad, tied, smooth), repeats=3)
     plain = timed(lambda: [roc_auc_score(bad, risk) for risk in (tied, smooth)], repeats=3)
     np.testing.assert_allclose([paired.result.auc_a, paired.result.auc_b], plain.result)
-    report_ratio(
-        "DeLong's test", "two roc_auc_score calls", paired.seconds, plain.seconds, target=2
-    )
+    report(f"DeLong's test, {rows:,} rows", paired, "two roc_auc_score calls", plain)
 
+    job = f"The monitor's computation, {rows:,} rows"
     ours(reference, reference, names)
     mine = timed(lambda: ours(loans, reference, names))
     if importlib.util.find_spec("nannyml") is None:
-        print(f"Monitor: {mine.seconds:.2f} s. docs/monitoring.md says how to install NannyML.")
+        report(job, mine)
         return
     os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"
     importlib.import_module("nannyml")
     peer = timed(lambda: theirs(loans, reference, names))
     if len(mine.result.periods) == COHORTS:
         np.testing.assert_allclose(mine.result.periods["auc"], peer.result)
-    report_ratio(f"Monitor, {rows:,} rows", "NannyML", mine.seconds, peer.seconds, target=5)
+    report(job, mine, "NannyML", peer, target=target_at(rows, 5))
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def asked_for(options: argparse.Namespace) -> list[Case]:
 def run_library(data: Path | None, nannyml: Path | None) -> None:
     def run(script: str, *arguments: object, python: object = sys.executable) -> None:
         command = [str(word) for word in (python, HERE / script, *arguments)]
-        # NannyML's environment cannot hold oddsmith's LightGBM, so oddsmith is not installed there.
+        # NannyML's environment has an older LightGBM, so oddsmith is not installed there.
         subprocess.run(
             command, check=True, env=os.environ | {"PYTHONPATH": str(HERE.parent / "src")}
         )

@@ -56,6 +56,10 @@ def test_scores_never_overwrite_their_input(trained, applications):
     source = save(applications[:5], trained.root / "new.csv")
     assert "would change" in trained.refusal("score", source, "--out", source)
     assert ".parquet" in trained.refusal("score", source, "--out", trained.root / "scores.txt")
+    trained.set("rejects", file="declined.csv")
+    assert "would change" in trained.refusal(
+        "score", source, "--out", trained.root / "declined.csv"
+    )
 
 
 def test_the_inbox_is_scored_once_and_duckdb_reads_the_ledger(trained, applications):

@@ -105,6 +105,8 @@ class Project:
     def refuse_to_overwrite(self, out: Path, source: Path | None = None) -> None:
         """Keep a file that the user names for output off the project's own files and its inputs."""
         guarded = [self.store, self.root / "inbox", self.settings_file, self.training_file, source]
+        if declined := self.settings.rejects.file:
+            guarded.append(self.root / declined)
         for path in filter(None, guarded):
             if out.resolve().is_relative_to(path.resolve()):
                 raise InputError(f"Writing {out} would change {path}. Choose another place.")

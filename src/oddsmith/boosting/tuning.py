@@ -5,9 +5,8 @@ return plain values, so that a pipeline can run each trial as a task of its own.
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -118,26 +117,12 @@ def tune(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     seconds: float,
-    on_progress: Callable[[float], object] | None = None,
-    map_trials: Callable[
-        [Callable[[Candidate], Trial | None], Sequence[Candidate]], Iterable[Trial | None]
-    ] = map,
 ) -> Candidate:
     """The parameters to pass to `set_params`. No fit starts once `seconds` have passed."""
-    start = time.time()
-    trial_of = partial(
-        score_candidate,
-        estimator,
-        X,
-        y,
-        sample_weight=sample_weight,
-        groups=groups,
-        deadline=start + seconds,
+    deadline = time.time() + seconds
+    return choose(
+        score_candidate(
+            estimator, X, y, one, sample_weight=sample_weight, groups=groups, deadline=deadline
+        )
+        for one in candidates(estimator)
     )
-    to_try, trials = candidates(estimator), []
-    for trial in map_trials(trial_of, to_try):
-        trials.append(trial)
-        if on_progress is not None:
-            spent = (time.time() - start) / seconds if seconds > 0 else 1.0
-            on_progress(min(1.0, max(spent, len(trials) / len(to_try))))
-    return choose(trials)

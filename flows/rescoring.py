@@ -15,9 +15,10 @@ from oddsmith.store import registry
 from oddsmith.store.project import Project
 from oddsmith.store.versions import Version, open_version
 from oddsmith.tasks import artifacts
-from oddsmith.tasks.ad_hoc import score_file, write_out
+from oddsmith.tasks.ad_hoc import score_file
 from oddsmith.tasks.inbox import receive_applications
 from oddsmith.tasks.ledger import score_delivery
+from oddsmith.tasks.output import write_out
 
 
 class FilesRefusedError(InputError):

@@ -174,8 +174,15 @@ class Contract(Section):
     def target(self) -> str:
         return self.names("target")[0]
 
-    def specs(self) -> dict[str, AttributeSpec]:
-        return {name: self.columns[name].spec() for name in self.names("attribute")}
+    def columns_with(self, needed: dict[str, Column], *, keep_types: bool) -> dict[str, Column]:
+        """Each column that a model needs is put back as it knew it, if it is now something else."""
+        return self.columns | {
+            name: known
+            for name, known in needed.items()
+            if (now := self.columns.get(name)) is None
+            or now.role == "ignored"
+            or (keep_types and now.type != known.type)
+        }
 
 
 def _overlap(*sets: set[str]) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddsmith.attributes import FORCED_OUT
 from oddsmith.keys import DATE, ID
 from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.scores import POSITION
@@ -29,7 +30,7 @@ def usable_attributes(project: Project, sources: list[Batch]) -> tuple[list[str]
         held = batch.columns()
         for name in project.settings.names("attribute"):
             if columns[name].force == "out":
-                left_out[name] = "forced out by hand"
+                left_out[name] = FORCED_OUT
             elif held.get(name) != ARROW_TYPES[columns[name].type]:
                 left_out[name] = (
                     f"{batch.receipt.source} does not have it as a {columns[name].type}"

@@ -61,18 +61,8 @@ class Ingested:
 def reading_for(project: Project, purpose: Purpose, version: Version | None = None) -> Reading:
     """Today's contract, with every attribute that `version` needs put back as it knows it."""
     settings = project.settings
-    columns = dict(settings.columns)
-    needed = {}
-    if version is not None:
-        needed = {name: version.contract.columns[name] for name in version.manifest.attributes}
-    for name, known in needed.items():
-        now = columns.get(name)
-        if (
-            now is None
-            or now.role == "ignored"
-            or (purpose == "scoring" and now.type != known.type)
-        ):
-            columns[name] = known
+    needed = version.attribute_columns if version else {}
+    columns = settings.columns_with(needed, keep_types=purpose == "scoring")
     contract = Contract(data=settings.data, columns=columns)
     required = settings.names("attribute") if purpose == "training" else needed
     return Reading(contract, purpose, frozenset(contract.names("attribute")) - set(required))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddsmith.keys import Hashes, hash_ids, is_repeat
+from oddsmith.keys import Hashes, recurring_borrowers
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.version import SplitSummary
 from oddsmith.store import tables
@@ -38,12 +38,11 @@ class Loans:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, attributes: Sequence[str]) -> "Loans":
-        groups = hash_ids(frame[LOAN_ID])
         return cls(
             frame[list(attributes)],
             frame[BAD].to_numpy(),
             frame[WEIGHT].to_numpy(),
-            groups if is_repeat(groups).any() else None,
+            recurring_borrowers(frame[LOAN_ID]),
         )
 
     @classmethod

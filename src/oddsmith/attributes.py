@@ -1,6 +1,7 @@
 """What a lender can say about an attribute, and how values are compared."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,8 @@ Value = float | str
 # A numeric column cannot hold a word such as "refused", so the word is read as one of these.
 NO_ANSWER_CODE = -1e300
 NO_INFORMATION_CODE = -2e300
+
+FORCED_OUT = "forced out by hand"
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 
@@ -61,6 +64,11 @@ class AttributeSpec:
 
 def _codes(values: tuple[Value, ...], for_words: float) -> tuple[float, ...]:
     return tuple(dict.fromkeys(for_words if isinstance(v, str) else float(v) for v in values))
+
+
+def dropped_as_leaks(leaks: Mapping[str, str]) -> dict[str, str]:
+    """Why each was dropped, for a list that has other causes too, such as `FORCED_OUT`."""
+    return {name: f"likely leak: {why}" for name, why in leaks.items()}
 
 
 def category_key(value: object) -> str:

@@ -57,6 +57,12 @@ def is_repeat(hashes: Hashes, *, keep_last: bool = False) -> NDArray[np.bool_]:
     return pd.Index(hashes).duplicated("last" if keep_last else "first")
 
 
+def recurring_borrowers(ids: Any) -> Hashes | None:
+    """Each loan's borrower; None where no id recurs, and every loan stands alone."""
+    borrowers = hash_ids(ids)
+    return borrowers if is_repeat(borrowers).any() else None
+
+
 @kernel
 def _hash_texts(ends: NDArray[np.int64], characters: NDArray[np.uint8], seed: np.uint64) -> Hashes:
     hashes = np.empty(len(ends) - 1, dtype=np.uint64)

@@ -1,16 +1,15 @@
 """The boosted model as a scikit-learn estimator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.attributes import AttributeSpec
+from oddsmith.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import leaks_in
 from oddsmith.binning.training import TrainingSet
@@ -69,13 +68,6 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         self.l2 = l2
         self.max_trees = max_trees
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        # scikit-learn's easy test data is just what the leak check exists to hold out.
-        tags.classifier_tags.poor_score = self.check_leaks
-        return tags
-
     def fit(
         self,
         X: Any,
@@ -100,10 +92,8 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         slices = assign_folds(loans.outcomes.bad, groups, SLICES, rng)
 
         leaks = leaks_in(loans, {}) if self.check_leaks else {}
-        dropped = {
-            n: "forced out by hand" for n, spec in loans.specs.items() if spec.force == "out"
-        }
-        dropped |= {name: f"likely leak: {reason}" for name, reason in leaks.items()}
+        dropped = {n: FORCED_OUT for n, spec in loans.specs.items() if spec.force == "out"}
+        dropped |= dropped_as_leaks(leaks)
         names = [name for name in loans.columns if name not in dropped]
         coders, forest = fit_forest(loans, names, slices, bad_rate, overrides, rng)
 
@@ -211,24 +201,13 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the trees, as strict JSON."""
-        return super().to_dict() | {
-            "classes": self.classes_.tolist(),
-            "dropped": dict(self.dropped_),
-            "leaks": dict(self.leaks_),
-            "bad_rate": self.bad_rate_,
-            "scale": asdict(self.scale_),
-            "coders": [coder.to_dict() for coder in self._coders],
-            "reason_baseline": self.reason_baseline_.to_dict(),
-        }
+        coders = [coder.to_dict() for coder in self._coders]
+        return super().to_dict() | self._shared_state() | {"coders": coders}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], model_text: str) -> Self:
         model = cls._restore(stored)
-        model.classes_ = np.array(stored["classes"])
-        model.dropped_, model.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
-        model.bad_rate_ = stored["bad_rate"]
-        model.scale_ = ScoreScale(**stored["scale"])
-        model.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
+        model._restore_shared_state(stored)
         coders = [Coder.from_dict(coder) for coder in stored["coders"]]
         model._install(coders, Forest.from_text(model_text))
         return model

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddsmith import files
+from oddsmith.attributes import dropped_as_leaks
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
 from oddsmith.cli.terminal import Terminal
 from oddsmith.errors import InputError
@@ -44,8 +45,7 @@ def export(
 ) -> None:
     """Write the card as SQL, as PMML or as an Excel workbook."""
     home = Project.open(project)
-    declined = home.settings.rejects.file
-    home.refuse_to_overwrite(out, home.root / declined if declined else None)
+    home.refuse_to_overwrite(out)
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for the card.")
     if kind != Format.SQL and (dialect, table) != (None, None):
@@ -63,12 +63,7 @@ def export(
                 f' "scorecard" in {home.settings_file} and train again.'
             )
         notes.append(differs)
-    # As in scoring, today's ranges apply unless a column has since become something else.
-    columns = version.contract.columns | {
-        name: now
-        for name, now in home.settings.columns.items()
-        if now.role != "ignored" and now.type == version.contract.columns.get(name, now).type
-    }
+    columns = home.settings.columns_with(version.attribute_columns, keep_types=True)
     exported = ExportedCard.of(
         version.models.card, version.policy, version.number, home.settings.only("id"), columns
     )
@@ -83,7 +78,7 @@ def export(
 
         if version.manifest.rejects is not None:
             notes.append("The levels' figures include declined applicants, with inferred outcomes.")
-        leaks = {name: f"likely leak: {why}" for name, why in version.manifest.leaks.items()}
+        leaks = dropped_as_leaks(version.manifest.leaks)
         write_card_workbook(exported, out, notes=notes, left_out=version.manifest.left_out | leaks)
 
     terminal = Terminal(as_json)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oddsmith.decisions import fairness
 from oddsmith.decisions.cutoffs import cutoff_table
 from oddsmith.decisions.rates import ScoredLoans
-from oddsmith.keys import hash_ids, is_repeat
+from oddsmith.keys import recurring_borrowers
 from oddsmith.metrics.curves import cumulative_shares
 from oddsmith.reports.pages import records
 from oddsmith.schemas.loans import BAD, LOAN_ID, MODEL_KINDS, PD, WEIGHT, ModelKind
@@ -56,9 +56,9 @@ class Holdout:
     @cached_property
     def loans(self) -> ScoredLoans:
         """With the served model's PDs."""
-        frame, borrower = self.frame, hash_ids(self.frame[LOAN_ID])
+        frame = self.frame
         pds, weight = frame[self.version.pd_column].to_numpy(), frame[WEIGHT].to_numpy()
-        recurring = borrower if is_repeat(borrower).any() else None
+        recurring = recurring_borrowers(frame[LOAN_ID])
         return ScoredLoans(frame[BAD].to_numpy() == 1, pds, weight, recurring)
 
     @cached_property

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from pydantic import BaseModel
 
 from oddsmith import sidecar
+from oddsmith.attributes import dropped_as_leaks
 from oddsmith.decisions.fairness import FEW_LOANS
 from oddsmith.reports import findings
 from oddsmith.reports.attribute_profiles import Profile, profile_attributes
@@ -92,7 +93,7 @@ def _importance(version: Version, profiles: list[Profile]) -> list[Row]:
 def _dropped(version: Version) -> dict[str, dict[str, str]]:
     """Each column that a model does without, and why."""
     manifest, contract = version.manifest, version.contract
-    neither = {name: f"likely leak: {why}" for name, why in manifest.leaks.items()}
+    neither = dropped_as_leaks(manifest.leaks)
     neither |= manifest.left_out | dict.fromkeys(contract.names("protected"), "protected")
     card = {name: why for name, why in version.models.card.dropped_.items() if name not in neither}
     return {"neither": neither, "card": card}

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from oddsmith.attributes import FORCED_OUT, dropped_as_leaks
 from oddsmith.binning.leaks import leaks_in
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
@@ -68,8 +69,8 @@ def build_model(loans: TrainingSet, level_rules: LevelRules, rules: ModelRules) 
     every = loans.map(lambda name: loans.prebin(name, pool=pool), loans.candidates)
     prebinned = {pre.name: pre for pre in every}
     leaks = leaks_in(loans, prebinned if pool else {}) if rules.check_leaks else {}
-    dropped = {name: "forced out by hand" for name in loans.specs if name not in prebinned}
-    dropped |= {name: f"likely leak: {reason}" for name, reason in leaks.items()}
+    dropped = {name: FORCED_OUT for name in loans.specs if name not in prebinned}
+    dropped |= dropped_as_leaks(leaks)
     dropped |= _screen({n: pre for n, pre in prebinned.items() if n not in leaks}, loans)
 
     candidates = [Candidate.of(pre, outcomes) for pre in every if pre.name not in dropped]

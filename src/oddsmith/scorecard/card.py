@@ -1,13 +1,12 @@
 """The points scorecard."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.attributes import AttributeSpec, Direction
@@ -173,35 +172,18 @@ class Scorecard(CreditModel, LevelEstimator):
 
     def to_dict(self) -> dict[str, Any]:
         """The parameters and everything fitted, as plain JSON values."""
-        return super().to_dict() | {
-            "classes": self.classes_.tolist(),
-            "points": [points.tolist() for points in self.points_.values()],
-            "base_points": self.base_points_,
-            "scale": asdict(self.scale_),
-            "bad_rate": float(self.bad_rate_),
-            "dropped": dict(self.dropped_),
-            "leaks": dict(self.leaks_),
-            "reason_baseline": self.reason_baseline_.to_dict(),
-        }
+        points = [points.tolist() for points in self.points_.values()]
+        own = {"points": points, "base_points": self.base_points_}
+        return super().to_dict() | self._shared_state() | own
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The fitted card that `to_dict` described."""
         card = super().from_dict(stored)
-        card.classes_ = np.array(stored["classes"])
-        card.bad_rate_ = stored["bad_rate"]
-        card.dropped_, card.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
-        card.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
+        card._restore_shared_state(stored)
         points = [np.array(values, dtype=float) for values in stored["points"]]
-        card._set_points(points, stored["base_points"], ScoreScale(**stored["scale"]))
+        card._set_points(points, stored["base_points"], card.scale_)
         return card
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        # scikit-learn's easy test data is just what the leak check exists to hold out.
-        tags.classifier_tags.poor_score = self.check_leaks
-        return tags
 
     def _set_points(self, by_level: list[Floats], base: float, scale: ScoreScale) -> None:
         self.attribute_names_ = list(self.bins_)

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special
 
 from oddsmith.errors import InputError
+from oddsmith.metrics.calibration import calibrating_shift
 from oddsmith.scorecard.terms import Term, sum_by_row
 from oddsmith.scoring.scale import ScoreScale
 
@@ -83,15 +83,7 @@ def scale_model(
 
 
 def _intercept(log_odds_of_good: Floats, weight: Floats, bad_rate: float) -> float:
-    odds = np.exp(log_odds_of_good.clip(-300, 300))
-
-    def excess(intercept: float) -> float:
-        mean_pd = float((weight / (1 + math.exp(intercept) * odds)).sum())
-        return math.log(mean_pd / bad_rate)
-
-    even = -float(special.logit(bad_rate))
-    low, high = even - math.log(odds.max()) - 1, even - math.log(odds.min()) + 1
-    return float(optimize.brentq(excess, low, high, xtol=1e-10))
+    return -calibrating_shift(-log_odds_of_good, weight, bad_rate)
 
 
 def _round_without_bias(points: Sequence[Floats], terms: Sequence[Term]) -> list[Floats]:

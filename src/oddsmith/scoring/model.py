@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 
 from oddsmith.attributes import AttributeSpec
 from oddsmith.scoring.reasons import (
@@ -41,6 +42,7 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
 
     attributes: Mapping[str, AttributeSpec] | None
 
+    check_leaks: bool
     classes_: NDArray[Any]
     attribute_names_: list[str]
     """The attributes that the model uses."""
@@ -49,6 +51,8 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
     bad_rate_: float
     """The bad rate to which PDs are calibrated."""
     reason_baseline_: ReasonBaseline
+    dropped_: dict[str, str]
+    leaks_: dict[str, str]
 
     @abstractmethod
     def points(self, X: Any) -> Floats:
@@ -112,6 +116,29 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
             (specs[name].reason if name in specs else None) or name
             for name in self.attribute_names_
         ]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        # scikit-learn's easy test data is just what the leak check exists to hold out.
+        tags.classifier_tags.poor_score = self.check_leaks
+        return tags
+
+    def _shared_state(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes_.tolist(),
+            "scale": asdict(self.scale_),
+            "bad_rate": float(self.bad_rate_),
+            "dropped": dict(self.dropped_),
+            "leaks": dict(self.leaks_),
+            "reason_baseline": self.reason_baseline_.to_dict(),
+        }
+
+    def _restore_shared_state(self, stored: Mapping[str, Any]) -> None:
+        self.classes_ = np.array(stored["classes"])
+        self.scale_, self.bad_rate_ = ScoreScale(**stored["scale"]), stored["bad_rate"]
+        self.dropped_, self.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
+        self.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
 
 
 def _index(X: Any) -> "pd.Index[Any] | None":

@@ -13,7 +13,8 @@ from oddsmith.columns import as_frame
 from oddsmith.decisions import cutoffs
 from oddsmith.decisions.policy import Policy, decide
 from oddsmith.keys import DATE, ID
-from oddsmith.schemas.contract import Contract
+from oddsmith.parallel import map_in_threads
+from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
 from oddsmith.schemas.scores import MODEL_VERSION
 from oddsmith.schemas.version import Manifest
@@ -56,6 +57,10 @@ class Version:
         """The contract as it stood at training."""
         return Contract(**{key: self.manifest.settings[key] for key in ("data", "columns")})
 
+    @property
+    def attribute_columns(self) -> dict[str, Column]:
+        return {name: self.contract.columns[name] for name in self.manifest.attributes}
+
     @cached_property
     def policy(self) -> Policy:
         """The cut-offs and grades that the project's present settings give this version."""
@@ -73,8 +78,9 @@ class Version:
 
     def levels(self, applicants: pd.DataFrame) -> pd.DataFrame:
         """Each attribute's level, with blanks and unseen values as levels of their own."""
-        levels = {name: bins.drift_levels(applicants[name]) for name, bins in self.bins().items()}
-        return pd.DataFrame(levels, index=applicants.index)
+        bins = self.bins()
+        levels = map_in_threads(lambda name: bins[name].drift_levels(applicants[name]), bins)
+        return pd.DataFrame(dict(zip(bins, levels, strict=True)), index=applicants.index)
 
     def holdout(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """The holdout's attributes and protected columns, with those of `schemas.loans`."""

@@ -7,7 +7,7 @@ from card_peers import fit_peer_card, for_peer
 from harness import PUBLIC_SETS, out_of_fold_auc, public_data_parser, public_set, verdict
 
 from oddsmith import AttributeBinner, AttributeSpec, Scorecard
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 
 MEAN_AUC_TARGET = 0.8265
 LARGEST_SHORTFALL = 0.005

@@ -78,7 +78,7 @@ def test_the_thread_count_changes_no_score(monkeypatch, loans, applicants, one_m
         monkeypatch.setattr(training, "_CELLS_WORTH_THREADS", 0)
     scores = []
     for threads in 1, 2:
-        for module in "oddsmith.parallel", "oddsmith.boosting.training":
+        for module in "oddsmith.parallel", "oddsmith.boosting.ensemble":
             monkeypatch.setattr(f"{module}.core_count", lambda threads=threads: threads)
         scores.append(BoostedClassifier(max_trees=10).fit(*loans).points(applicants))
     np.testing.assert_array_equal(*scores)

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.assembly import Levels, assemble
-from oddsmith.binning.estimator import LevelEstimator
+from oddsmith.binning.level_estimator import LevelEstimator
 from oddsmith.binning.optimal import optimal_levels
 from oddsmith.binning.rules import CategoryLevels
 from oddsmith.binning.table import level_table
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.errors import InputError
 
 

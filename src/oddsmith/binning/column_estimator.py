@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.attributes import AttributeSpec
-from oddsmith.binning.training import map_columns
+from oddsmith.binning.training_set import map_columns
 from oddsmith.columns import as_frame, find_columns, is_one_applicant
 from oddsmith.errors import InputError
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.prebins import PreBins, prebin
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.columns import as_numbers
 
 Floats = NDArray[np.float64]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from oddsmith.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import leaks_in
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import SLICES, assign_folds
 from oddsmith.boosting.forest import Forest, as_lightgbm_input

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import special
 
 from oddsmith.binning.evidence import Outcomes
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.additive import Feature
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
-from oddsmith.boosting.coding import learn_coder
+from oddsmith.boosting.coder_learning import learn_coder
+from oddsmith.boosting.ensemble import grow_forest
 from oddsmith.boosting.folds import FOLDS, Folds
 from oddsmith.boosting.forest import Floats, Forest, Integers
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.boosting.training import grow_forest
 from oddsmith.metrics.calibration import calibrating_shift
 
 _CALIBRATION_ROWS = 400_000

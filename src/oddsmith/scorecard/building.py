@@ -11,7 +11,7 @@ from oddsmith.attributes import FORCED_OUT, dropped_as_leaks
 from oddsmith.binning.leaks import leaks_in
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.errors import InputError
 from oddsmith.scorecard.forms import fit_levels, fit_woe
 from oddsmith.scorecard.level_means import fit_means

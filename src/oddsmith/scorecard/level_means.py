@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from oddsmith.binning.assembly import Levels
 from oddsmith.binning.rules import LevelRules
-from oddsmith.binning.training import TrainingSet
+from oddsmith.binning.training_set import TrainingSet
 from oddsmith.columns import as_numbers
 from oddsmith.scorecard.forms import believable_share, best_levels
 from oddsmith.scorecard.selection import Candidate

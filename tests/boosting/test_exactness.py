@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from oddsmith import BoostedClassifier
-from oddsmith.boosting import tabulation, training
+from oddsmith.boosting import ensemble, tabulation
 from oddsmith.boosting.forest import BLANK_CODE, Forest, as_lightgbm_input
 from oddsmith.boosting.scorer import Scorer
 from oddsmith.errors import StoreError
@@ -75,7 +75,7 @@ def test_one_applicant_alone_equals_the_batch_bit_for_bit(booster, applicants):
 def test_the_thread_count_changes_no_score(monkeypatch, loans, applicants, one_model):
     if one_model:
         monkeypatch.setattr("oddsmith.boosting.recipe._ENSEMBLE_CELLS", 0)
-        monkeypatch.setattr(training, "_CELLS_WORTH_THREADS", 0)
+        monkeypatch.setattr(ensemble, "_CELLS_WORTH_THREADS", 0)
     scores = []
     for threads in 1, 2:
         for module in "oddsmith.parallel", "oddsmith.boosting.ensemble":

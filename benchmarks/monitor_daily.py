@@ -8,12 +8,12 @@ stored files to the history's tables: it leaves out start-up, validation and the
 
 import datetime as dt
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
+from doors import ODDSMITH, through_command
 from harness import Timing, parser, timed
 
 from oddsmith import load_version
@@ -26,10 +26,7 @@ START, FIRST_RUN = dt.date(2022, 1, 1), dt.date(2023, 12, 31)
 
 
 def oddsmith(project: Path, *arguments: object) -> None:
-    command = [Path(sys.executable).with_name("oddsmith"), *arguments, "--project", project]
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
+    through_command(ODDSMITH, *arguments, "--project", project)
 
 
 def loans_from(start: dt.date, rows: int, months: int) -> pd.DataFrame:

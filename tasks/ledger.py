@@ -38,9 +38,8 @@ def score_delivery(version: Version, delivery: Delivery, scratch: Path) -> Scori
         except InputError as error:
             result.refused[batch.receipt.source] = str(error)
 
-    wanted, gathered = scratch / "wanted.parquet", scratch / "gathered.parquet"
-    if waiting and (records or len(waiting) > 1):
-        list_ids(waiting, wanted)
+    gathered = scratch / "gathered.parquet"
+    wanted = list_ids(waiting, scratch) if waiting and records else None
     unread = records
     for sequence, batch in enumerate(waiting, len(records) + 1):
         recalled = None
@@ -48,7 +47,7 @@ def score_delivery(version: Version, delivery: Delivery, scratch: Path) -> Scori
             recalled = recall_previous(project, batch, unread, wanted, gathered)
         job = _job(version, batch, sequence, recalled)
         score_batch(job)
-        unread = [append_batch(job, sequence, summarise(job))]
+        unread, wanted = [append_batch(job, sequence, summarise(job))], None
         result.scored.append(unread[0].summary)
     files.remove(project.unfinished)
     return result
@@ -63,13 +62,14 @@ def _job(version: Version, batch: Batch, sequence: int, recalled: Path | None) -
 
 
 @stage()
-def list_ids(waiting: list[Batch], wanted: Path) -> None:
-    previous.list_ids(waiting, wanted)
+def list_ids(waiting: list[Batch], scratch: Path) -> Path:
+    previous.list_ids(waiting, wanted := scratch / "wanted.parquet")
+    return wanted
 
 
 @stage("Looking up earlier scores")
 def recall_previous(
-    project: Project, batch: Batch, unread: list[BatchRecord], wanted: Path, gathered: Path
+    project: Project, batch: Batch, unread: list[BatchRecord], wanted: Path | None, gathered: Path
 ) -> Path:
     previous.gather(project, unread, wanted, gathered)
     recalled = pa.Table.from_pandas(previous.recall(batch, gathered), preserve_index=False)

@@ -67,31 +67,40 @@ def outcomes_of_the_whole_book(store, result):
     return asdict(match_outcomes(hashed(loans), reports, rule=rule, as_of=result.as_of)[1])
 
 
-def play(store, events, *, check_every=1):
+def play(store, days):
+    """Each day is some events, whose content is random, and then a run."""
     store.new_loans()
     store.outcomes()
-    for number, event in enumerate(events, 1):
-        event(store)
+    measured(store)
+    for events in days:
+        for event in events:
+            event(store)
         result, found = measured(store)
-        if number % check_every == 0:
-            assert (result, found) == measured_from_nothing(store), event.__name__
-            assert result.outcomes == outcomes_of_the_whole_book(store, result), event.__name__
+        names = [event.__name__ for event in events]
+        assert (result, found) == measured_from_nothing(store), names
+        assert result.outcomes == outcomes_of_the_whole_book(store, result), names
 
 
-def shuffled_events(store, times):
-    return store.rng.permutation([*EVENTS, killed_before_the_index] * times)
-
-
-def test_a_random_history_gives_what_a_run_from_nothing_gives(tmp_path):
-    store = Store(tmp_path / "project", 0, dated=True)
-    play(store, shuffled_events(store, 1), check_every=2)
+def test_a_history_of_every_event_gives_what_a_run_from_nothing_gives(tmp_path):
+    """The events that discard the cache come last, so that they hide no stale figure."""
+    store = Store(tmp_path / "project", 1, dated=True)
+    store.set("outcomes", "mature_share", 0.3)
+    days = [
+        [Store.late_outcomes_and_corrections, Store.outcomes_before_their_loans],
+        [Store.new_loans, Store.recurring_ids, Store.rescored_keys, killed_before_the_index],
+        [Store.outcomes, Store.another_day],
+        [Store.withdrawn_outcomes, Store.damaged_cache],
+        [Store.changed_settings, Store.new_champion],
+    ]
+    play(store, days)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 13))
-def test_long_random_histories_give_what_a_run_from_nothing_gives(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(12))
+def test_events_in_any_order_give_what_a_run_from_nothing_gives(tmp_path, seed):
     store = Store(tmp_path / "project", seed, dated=seed % 3 > 0)
-    play(store, shuffled_events(store, 3))
+    events = store.rng.permutation([*EVENTS, killed_before_the_index] * 3)
+    play(store, events.reshape(-1, 1 + seed % 2))
 
 
 def test_a_day_reads_only_its_own_files_and_the_cohorts_that_they_touch(tmp_path, monkeypatch):

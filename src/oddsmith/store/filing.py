@@ -22,7 +22,6 @@ from oddsmith.store.cache import Cache
 from oddsmith.store.level_counts import read_levels
 from oddsmith.store.received import Batch
 from oddsmith.store.segments import Segments
-from oddsmith.store.sorted_hashes import matches, sorted_distinct
 from oddsmith.store.versions import Version
 
 _HASH, _ARRIVAL = "hash", "arrival"
@@ -132,7 +131,8 @@ class _Clerk:
             self._filing.loans[name] = FiledLoans(
                 table=self._cache.write(rows), ids=self._write_ids(rows), levels=pieces
             )
-        ids = sorted_distinct(loans[BORROWER].to_numpy())
+        ordered = np.sort(loans[BORROWER].to_numpy())
+        ids = np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
         self._filing.borrowers_recur |= len(ids) < len(loans)
         return ids
 
@@ -140,7 +140,7 @@ class _Clerk:
         """A new loan gives a home to an undated report of its id, or puts that home in doubt."""
         taken = []
         for name, filed in list(self._filing.reports.items()):
-            if len(found := matches(ids, self._cache.columns(filed.undated_ids)[_HASH])):
+            if len(found := _matches(ids, self._cache.columns(filed.undated_ids)[_HASH])):
                 reports = self._cache.read(filed.table)
                 back = reports[DATE].isna() & is_among(reports[BORROWER].to_numpy(), ids[found])
                 taken.append(reports[back])
@@ -215,7 +215,7 @@ class _Clerk:
         distinct, back = np.unique(ids, return_inverse=True)
         loans, cohort = np.zeros(len(distinct), np.intp), np.full(len(distinct), -1)
         for place, filed in enumerate(self._filing.loans.values()):
-            found = matches(distinct, self._cache.columns(filed.ids)[_HASH])
+            found = _matches(distinct, self._cache.columns(filed.ids)[_HASH])
             np.add.at(loans, found, 1)
             cohort[found] = place
         return loans[back], cohort[back]
@@ -240,3 +240,12 @@ def _by_cohort(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     rest = rows.drop(columns="cohort")
     for name, places in rows.groupby("cohort", observed=True).indices.items():
         yield str(name), rest.take(np.asarray(places))
+
+
+def _matches(distinct: Hashes, held: Hashes) -> NDArray[np.intp]:
+    """The place in `distinct` of each of `held` that is there. Both are sorted."""
+    if len(distinct) < len(held):
+        times = np.searchsorted(held, distinct, "right") - np.searchsorted(held, distinct)
+        return np.repeat(np.arange(len(distinct)), times)
+    places = np.searchsorted(distinct[:-1], held)
+    return np.asarray(places[distinct[places] == held])

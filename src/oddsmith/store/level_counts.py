@@ -10,7 +10,6 @@ import pyarrow as pa
 from oddsmith.binning.levels import BLANK_LABEL, AttributeBins
 from oddsmith.monitoring.population import LevelCounts, count_levels
 from oddsmith.monitoring.rows import Floats, Integers, Mask
-from oddsmith.parallel import map_in_threads
 from oddsmith.store import tables
 from oddsmith.store.received import Batch
 from oddsmith.store.segments import Places
@@ -19,8 +18,7 @@ from oddsmith.store.versions import Version
 
 def levels_of(version: Version, inputs: pd.DataFrame) -> pd.DataFrame:
     """Each row's level of each attribute. Columns go by number, so no name can clash."""
-    bins = version.bins()
-    codes = map_in_threads(lambda name: bins[name].drift_levels(inputs[name]).codes, bins)
+    codes = (column.cat.codes for _, column in version.levels(inputs).items())
     return pd.DataFrame({str(place): column for place, column in enumerate(codes)}, copy=False)
 
 

@@ -136,6 +136,7 @@ def test_a_day_reads_only_its_own_files_and_the_cohorts_that_they_touch(tmp_path
     assert sum(period["applicants"] for period in result.periods) == 750
 
 
+@pytest.mark.slow
 def test_files_scored_before_the_date_column_was_added_are_said_to_be_left_out(tmp_path):
     store = Store(tmp_path / "project", 1, dated=False)
     store.new_loans()

@@ -1,5 +1,6 @@
 """Take files into the store, each content once."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,10 +48,10 @@ def receive_history(project: Project, champion: Version | None) -> Batch:
     path, reading = project.training_file, reading_for(project, "training", champion)
     if not path.exists():
         raise InputError(f"{path} does not exist. Correct data.file in {project.settings_file}.")
-    stored = received.batches(project, "history")
-    batch = _known(path, reading, stored) or _receive(project, "history", path, reading, stored)
-    for outdated in stored:
-        if outdated != batch:
+    shelf = _Shelf(project, "history", reading)
+    batch = shelf.known(path) or shelf.receive(path)
+    for outdated in received.batches(project, "history"):
+        if outdated.folder != batch.folder:
             with project.scratch() as scratch:
                 outdated.folder.rename(scratch / "outdated")
     return batch
@@ -73,49 +74,61 @@ def receive_applications(project: Project, version: Version | None) -> Delivery:
 
 def _receive_all(project: Project, kind: InboxKind, reading: Reading) -> Delivery:
     progress.report("Looking in the inbox")
-    stored = received.batches(project, kind)
-    known = {path: _known(path, reading, stored) for path in inbox_files(project.inbox(kind))}
+    shelf, taken = _Shelf(project, kind, reading), {}
+    known = {path: shelf.known(path) for path in inbox_files(project.inbox(kind))}
     arriving = still_arriving(path for path, batch in known.items() if batch is None)
     delivery = Delivery(arriving=sorted(path.name for path in arriving))
     for path, batch in known.items():
         if path in arriving:
             continue
         try:
-            batch = batch or _known(path, reading, stored)
-            batch = batch or _receive(project, kind, path, reading, stored)
+            batch = batch or shelf.known(path) or shelf.receive(path)
         except FileChangedError:
             delivery.arriving.append(path.name)
         except InputError as error:
             delivery.refused[path.name] = str(error)
         else:
-            if batch not in delivery.batches:
-                delivery.batches.append(batch)
-    delivery.batches.sort(key=lambda batch: batch.receipt.sequence)
+            taken[batch.name] = batch
+    delivery.batches = sorted(taken.values(), key=lambda batch: batch.receipt.sequence)
     return delivery
 
 
-def _known(path: Path, reading: Reading, stored: list[Batch]) -> Batch | None:
-    """The stored batch with this file's content: its own latest, or else another file's."""
-    contract_hash = reading.hash
-    alike = [batch for batch in stored if batch.receipt.contract_hash == contract_hash]
-    own = [batch for batch in alike if batch.receipt.source == path.name]
-    stamp = stamp_of(path)
-    if own and own[-1].receipt.stamp == stamp:
-        return own[-1]
-    candidates = own[-1:] + [batch for batch in alike if batch.receipt.source != path.name]
-    candidates = [batch for batch in candidates if batch.receipt.stamp[0] == stamp[0]]
-    sha256 = files.content_hash(path) if candidates else None
-    return next((batch for batch in candidates if batch.receipt.sha256 == sha256), None)
+class _Shelf:
+    """The stored batches of one kind that were read as they would be now."""
 
+    def __init__(self, project: Project, kind: FileKind, reading: Reading) -> None:
+        self._project, self._kind, self._reading = project, kind, reading
+        self._latest_of_name: dict[str, Batch] = {}
+        self._of_size: dict[int, list[Batch]] = defaultdict(list)
+        stored, contract_hash = received.batches(project, kind), reading.hash
+        self._last_sequence = stored[-1].receipt.sequence if stored else 0
+        for batch in stored:
+            if batch.receipt.contract_hash == contract_hash:
+                self._add(batch)
 
-def _receive(
-    project: Project, kind: FileKind, path: Path, reading: Reading, stored: list[Batch]
-) -> Batch:
-    """Adds the new batch to `stored`."""
-    sequence = stored[-1].receipt.sequence + 1 if stored else 1
-    with project.scratch() as scratch:
-        batch = validate(project, ingest(path, reading, scratch), reading, sequence)
-        folder = project.received(kind) / f"{sequence:06}_{batch.receipt.sha256[:12]}"
-        files.move_into_place(batch.folder, folder)
-    stored.append(Batch(folder, batch.receipt))
-    return stored[-1]
+    def known(self, path: Path) -> Batch | None:
+        """The batch with this file's content: its own latest, or else another file's."""
+        own, stamp = self._latest_of_name.get(path.name), stamp_of(path)
+        if own and own.receipt.stamp == stamp:
+            return own
+        if not (same_size := self._of_size[stamp[0]]):
+            return None
+        sha256 = files.content_hash(path)
+        if own and own.receipt.sha256 == sha256:
+            return own
+        same = (batch for batch in same_size if batch.receipt.sha256 == sha256)
+        return next((batch for batch in same if batch.receipt.source != path.name), None)
+
+    def receive(self, path: Path) -> Batch:
+        project, reading, sequence = self._project, self._reading, self._last_sequence + 1
+        with project.scratch() as scratch:
+            batch = validate(project, ingest(path, reading, scratch), reading, sequence)
+            folder = project.received(self._kind) / f"{sequence:06}_{batch.receipt.sha256[:12]}"
+            files.move_into_place(batch.folder, folder)
+        self._last_sequence = sequence
+        self._add(stored := Batch(folder, batch.receipt))
+        return stored
+
+    def _add(self, batch: Batch) -> None:
+        self._latest_of_name[batch.receipt.source] = batch
+        self._of_size[batch.receipt.stamp[0]].append(batch)

@@ -9,8 +9,9 @@ from oddsmith import files
 from oddsmith.errors import InputError
 from oddsmith.schemas.results import ScoringResult
 from oddsmith.schemas.scores import BatchRecord, ScoreSummary
-from oddsmith.store import ledger, previous, tables
-from oddsmith.store.project import STORE_FORMAT, Project
+from oddsmith.store import ledger, tables
+from oddsmith.store.previous import Lookup
+from oddsmith.store.project import STORE_FORMAT
 from oddsmith.store.received import Batch
 from oddsmith.store.versions import Version
 from oddsmith.tasks.inbox import Delivery
@@ -38,17 +39,16 @@ def score_delivery(version: Version, delivery: Delivery, scratch: Path) -> Scori
         except InputError as error:
             result.refused[batch.receipt.source] = str(error)
 
-    gathered = scratch / "gathered.parquet"
-    wanted = list_ids(waiting, scratch) if waiting and records else None
-    unread = records
+    lookup = None
+    if waiting and len(records) + len(waiting) > 1:
+        lookup = look_up_earlier(version, waiting, scratch)
     for sequence, batch in enumerate(waiting, len(records) + 1):
-        recalled = None
-        if unread:
-            recalled = recall_previous(project, batch, unread, wanted, gathered)
-        job = _job(version, batch, sequence, recalled)
+        job = _job(version, batch, sequence, recall_previous(lookup, batch) if lookup else None)
         score_batch(job)
-        unread, wanted = [append_batch(job, sequence, summarise(job))], None
-        result.scored.append(unread[0].summary)
+        record = append_batch(job, sequence, summarise(job))
+        if lookup and batch is not waiting[-1]:
+            note_scores(lookup, record)
+        result.scored.append(record.summary)
     files.remove(project.unfinished)
     return result
 
@@ -61,19 +61,21 @@ def _job(version: Version, batch: Batch, sequence: int, recalled: Path | None) -
     return Job(version.project, version.number, version.policy, batch, folder, now, recalled)
 
 
-@stage()
-def list_ids(waiting: list[Batch], scratch: Path) -> Path:
-    previous.list_ids(waiting, wanted := scratch / "wanted.parquet")
-    return wanted
-
-
 @stage("Looking up earlier scores")
-def recall_previous(
-    project: Project, batch: Batch, unread: list[BatchRecord], wanted: Path | None, gathered: Path
-) -> Path:
-    previous.gather(project, unread, wanted, gathered)
-    recalled = pa.Table.from_pandas(previous.recall(batch, gathered), preserve_index=False)
-    path = gathered.with_name("previous.parquet")
+def look_up_earlier(version: Version, waiting: list[Batch], scratch: Path) -> Lookup:
+    project = version.project
+    return Lookup.prepare(project, waiting, ledger.records(project), version.policy.grades, scratch)
+
+
+@stage()
+def note_scores(lookup: Lookup, record: BatchRecord) -> None:
+    lookup.add(record)
+
+
+@stage()
+def recall_previous(lookup: Lookup, batch: Batch) -> Path:
+    recalled = pa.Table.from_pandas(lookup.recall(batch), preserve_index=False)
+    path = lookup.folder / "previous.parquet"
     with tables.parquet_writer(path, recalled.schema) as writer:
         for span in batch.parts():
             writer.write_table(recalled.slice(span.start - 1, len(span)))

@@ -40,7 +40,7 @@ class Job:
     """Where the parts go. One that is there already is not scored again."""
     scored_at: dt.datetime
     previous: Path | None = None
-    """`store.previous.recall` for the batch, in the same row groups."""
+    """`Lookup.recall` for the batch, in the same row groups."""
 
 
 def check_scorable(batch: Batch, version: Version) -> None:

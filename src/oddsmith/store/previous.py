@@ -1,86 +1,101 @@
 """What the ledger already says about the applicants of a scoring run.
 
-The ledger is read once for the whole run, into a file of hashes that each batch then consults.
+The ledger is read once for the whole run. Each of the run's ids gets a slot in a file of latest
+verdicts, which each batch consults and then brings up to date.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+from numpy.typing import NDArray
 
+from oddsmith.decisions.policy import DECISIONS
 from oddsmith.keys import ID, NOT_FOUND, hash_ids, hash_keys
-from oddsmith.schemas.scores import POSITION, WORDS, BatchRecord
+from oddsmith.schemas.scores import POSITION, BatchRecord
 from oddsmith.store import ledger, tables
-from oddsmith.store.hash_table import HashTable
+from oddsmith.store.hash_table import HashTable, Slots
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
 
 _VERDICTS = ("grade", "decision")
-_SCHEMA = pa.schema(
-    [("id", pa.uint64()), ("key", pa.uint64()), *((name, WORDS) for name in _VERDICTS)]
-)
 
 
-def list_ids(waiting: Iterable[Batch], wanted: Path) -> None:
-    hashes = [hash_ids(part[ID]) for batch in waiting for part in batch.key_parts()]
-    tables.write_frame(pd.DataFrame({ID: np.concatenate(hashes)}), wanted)
+@dataclass(frozen=True)
+class Lookup:
+    project: Project
+    folder: Path
+    words: Mapping[str, list[str]]
+    """All that each verdict can be. The file holds places in these lists, or -1."""
 
+    @classmethod
+    def prepare(
+        cls,
+        project: Project,
+        waiting: Sequence[Batch],
+        records: Sequence[BatchRecord],
+        grades: Iterable[str],
+        folder: Path,
+    ) -> Self:
+        """`grades` are those that this run gives."""
+        every_grade = {*grades, *(grade for record in records for grade in record.policy.grades)}
+        lookup = cls(project, folder, {"grade": sorted(every_grade), "decision": list(DECISIONS)})
+        rows = sum(batch.receipt.validation.rows_in for batch in waiting)
+        ids, keys = HashTable(rows), HashTable(rows)
+        slots = [_add_keys(batch, ids, keys) for batch in waiting]
 
-def gather(
-    project: Project, records: Iterable[BatchRecord], wanted: Path | None, path: Path
-) -> None:
-    """Add to the file at `path` these records' scores: of the ids that `list_ids` wrote, or all."""
-    ids = None if wanted is None else _read_ids(wanted)
-    with tables.parquet_writer(path, _SCHEMA) as writer:
-        if path.exists() and any(tables.row_group_sizes(path)):
-            writer.write_table(tables.read_arrow(path))
+        # Each has a spare last place, which `NOT_FOUND` indexes: a quarantined row stays blank.
+        scored = np.zeros(keys.slots + 1, dtype=bool)
+        latest = np.full((len(_VERDICTS), ids.slots + 1), -1, dtype=np.int16)
         for record in records:
             for part in ledger.score_parts(project, record, _VERDICTS):
-                hashes = hash_ids(part[ID])
-                columns = [hashes, hash_keys(part), *(part[name] for name in _VERDICTS)]
-                rows = pa.table(columns, schema=_SCHEMA)
-                if len(rows := rows.filter(ids.find(hashes) != NOT_FOUND) if ids else rows):
-                    writer.write_table(rows)
+                scored[keys.find(hash_keys(part))] = True
+                lookup._note(latest, ids.find(hash_ids(part[ID])), part)
+        np.save(lookup._latest, latest)
+
+        for batch, (id_slots, key_slots) in zip(waiting, slots, strict=True):
+            rescore = scored[key_slots] & (key_slots != NOT_FOUND)
+            scored[key_slots] = True
+            own = pd.DataFrame({"slot": id_slots, "rescore": rescore}, copy=False)
+            tables.write_frame(own, lookup._rows_of(batch.name))
+        return lookup
+
+    def recall(self, batch: Batch) -> pd.DataFrame:
+        """For each row: whether it is a `rescore`, and its id's last grade and decision."""
+        previous = tables.read_frame(self._rows_of(batch.name))
+        slots = previous.pop("slot").to_numpy()
+        for name, latest in zip(_VERDICTS, np.load(self._latest, mmap_mode="r"), strict=True):
+            words = pd.Index(self.words[name], dtype="str")
+            previous[name] = pd.Categorical.from_codes(latest[slots], words)
+        return previous
+
+    def add(self, record: BatchRecord) -> None:
+        """Let the run's later batches see one that has just been scored."""
+        slots = tables.read_frame(self._rows_of(record.batch), ["slot"])["slot"].to_numpy()
+        latest = np.load(self._latest, mmap_mode="r+")
+        for part in ledger.score_parts(self.project, record, _VERDICTS):
+            self._note(latest, slots[part[POSITION].to_numpy() - 1], part)
+
+    def _note(self, latest: NDArray[np.int16], slots: Slots, scores: pd.DataFrame) -> None:
+        found = slots != NOT_FOUND
+        for name, codes in zip(_VERDICTS, latest, strict=True):
+            column = scores[name].astype("category").cat.set_categories(self.words[name])
+            codes[slots[found]] = column.cat.codes.to_numpy()[found]
+
+    @property
+    def _latest(self) -> Path:
+        return self.folder / "latest verdicts.npy"
+
+    def _rows_of(self, batch: str) -> Path:
+        return self.folder / f"slots of {batch}.parquet"
 
 
-def recall(batch: Batch, gathered: Path) -> pd.DataFrame:
-    """For each row: whether it is a `rescore`, and its id's last grade and decision."""
-    rows = batch.receipt.validation.rows_in
-    ids, keys = HashTable(rows), HashTable(rows)
-    id_slot, key_slot = np.full((2, rows), NOT_FOUND, dtype=np.int32)
+def _add_keys(batch: Batch, ids: HashTable, keys: HashTable) -> tuple[Slots, Slots]:
+    id_slots, key_slots = np.full((2, batch.receipt.validation.rows_in), NOT_FOUND, dtype=np.int32)
     for part in batch.key_parts():
         places = part[POSITION].to_numpy() - 1
-        id_slot[places], key_slot[places] = ids.add(hash_ids(part[ID])), keys.add(hash_keys(part))
-
-    # Each has a spare last place, which `NOT_FOUND` indexes: a quarantined row stays blank.
-    scored = np.zeros(keys.slots + 1, dtype=bool)
-    last = {name: np.full(ids.slots + 1, -1, dtype=np.int16) for name in _VERDICTS}
-    words: dict[str, dict[str, int]] = {name: {} for name in _VERDICTS}
-    for earlier in _row_groups(gathered):
-        slots = keys.find(earlier["key"].to_numpy())
-        scored[slots[slots != NOT_FOUND]] = True
-        found = (slots := ids.find(earlier["id"].to_numpy())) != NOT_FOUND
-        for name, known in words.items():
-            column = earlier[name].cat
-            codes = np.array([known.setdefault(word, len(known)) for word in column.categories])
-            last[name][slots[found]] = codes[column.codes.to_numpy()[found]]
-
-    previous = pd.DataFrame({"rescore": scored[key_slot]})
-    for name, known in words.items():
-        listed = pd.Index(list(known), dtype="str")
-        previous[name] = pd.Categorical.from_codes(last[name][id_slot], listed)
-    return previous
-
-
-def _read_ids(wanted: Path) -> HashTable:
-    ids = HashTable(sum(tables.row_group_sizes(wanted)))
-    for part in _row_groups(wanted):
-        ids.add(part[ID].to_numpy())
-    return ids
-
-
-def _row_groups(path: Path) -> Iterator[pd.DataFrame]:
-    for group in range(len(tables.row_group_sizes(path))):
-        yield tables.to_frame(tables.read_arrow(path, row_group=group))
+        id_slots[places], key_slots[places] = ids.add(hash_ids(part[ID])), keys.add(hash_keys(part))
+    return id_slots, key_slots

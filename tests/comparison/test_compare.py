@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.lender import Lender
+from lender import Lender
 from scipy import special
 from sklearn.metrics import roc_auc_score
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from pipeline.lender import Lender
+from lender import Lender
 from scipy import special
 
 ODD_ID = "../<img src=x onerror=alert(1)>[red]"

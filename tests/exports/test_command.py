@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from exports.cards import assert_same, in_sqlite
-from pipeline.lender import Lender
+from lender import Lender
 
 
 @pytest.fixture(scope="module")

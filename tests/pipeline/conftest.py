@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from pipeline.lender import Lender, portfolio
+from lender import Lender, portfolio
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
-from pipeline.lender import Lender, portfolio
+from lender import Lender, portfolio
 
 from oddsmith import load_version
 from oddsmith.cli.app import main as command_line

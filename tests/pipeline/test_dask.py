@@ -5,7 +5,7 @@ import time
 import pandas as pd
 import psutil
 import pytest
-from pipeline.lender import Lender
+from lender import Lender
 
 from oddsmith.reading import source as blocks
 

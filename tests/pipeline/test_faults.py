@@ -3,7 +3,7 @@ import resource
 from contextlib import contextmanager
 
 import pytest
-from pipeline.lender import save, snapshot
+from lender import save, snapshot
 
 from oddsmith import memory
 from oddsmith.tasks import scoring

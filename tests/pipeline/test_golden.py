@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from pipeline.lender import Lender
+from lender import Lender
 
 from oddsmith import load_version, read_table
 

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.lender import Lender, portfolio
+from lender import Lender, portfolio
 
 from oddsmith import load_version
 from oddsmith.store.book import outcome_reports

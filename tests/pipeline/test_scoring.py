@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.lender import save, snapshot
+from lender import KEY, save, snapshot
 
 from oddsmith import load_version
 from oddsmith.reading import source as blocks
@@ -101,6 +101,28 @@ def test_a_key_in_two_files_of_one_run_has_one_decision_of_record(trained, appli
     first, second = trained.run("score")["scored"]
     assert (first["rescores"], second["rescores"]) == (0, 40)
     assert sum(move["rows"] for move in second["grade_migration"]) == 50
+
+
+def test_each_file_of_a_run_is_set_against_its_ids_latest_grades(trained, applications):
+    rng = np.random.default_rng(0)
+    for name in "abcd":
+        keys = applications[KEY][:150].sample(80, random_state=rng).reset_index(drop=True)
+        trained.send(
+            applications.sample(80, random_state=rng, ignore_index=True).assign(**keys),
+            f"{name}.csv",
+        )
+        if name == "a":
+            trained.run("score")
+    summaries, ledger = trained.run("score")["scored"], trained.ledger()
+    for summary in summaries:
+        source = summary["validation"]["source"]
+        now = ledger[ledger["source"] == source].set_index("loan_id")["grade"]
+        before = ledger[ledger["source"] < source].sort_values("source").groupby("loan_id")["grade"]
+        moves = pd.DataFrame({"a": before.last(), "b": now}).dropna().value_counts()
+        assert {(m["before"], m["after"]): m["rows"] for m in summary["grade_migration"]} == dict(
+            moves
+        )
+        assert summary["rescores"] == moves.sum() > 0
 
 
 def test_one_bad_file_blocks_no_other_and_fails_the_run(trained, applications):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.lender import portfolio, save
+from lender import portfolio, save
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from pipeline.lender import Lender, portfolio
-from reports.reading import CATEGORY, COLUMN, LONG_NAME
+from lender import Lender, portfolio
+from reports.page_text import CATEGORY, COLUMN, LONG_NAME
 
 
 @pytest.fixture(scope="session")

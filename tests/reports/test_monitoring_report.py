@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from pipeline.lender import Lender
-from reports.reading import CATEGORY, COLUMN, rows_of, show, table_after
+from lender import Lender
+from reports.page_text import CATEGORY, COLUMN, rows_of, show, table_after
 
 from oddsmith.reports.monitoring import write_monitoring_report
 from oddsmith.reports.trend_charts import gini_chart

@@ -2,7 +2,7 @@ import base64
 import re
 import shutil
 
-from pipeline.lender import Lender
+from lender import Lender
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
 from prefect.client.schemas.sorting import ArtifactSort

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.lender import Lender, portfolio
-from reports.reading import CATEGORY, COLUMN, LONG_NAME, rows_of, show, table_after
+from lender import Lender, portfolio
+from reports.page_text import CATEGORY, COLUMN, LONG_NAME, rows_of, show, table_after
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version

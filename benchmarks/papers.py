@@ -10,10 +10,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from oddsmith import BoostedClassifier, delong_test
+from oddsmith.arrays import Floats, Mask
 from oddsmith.comparison.families import Family
 from oddsmith.comparison.learners import GRIDS, Grid, settings_of
 from oddsmith.comparison.nested import INNER_FOLDS, Prediction, predict_each, predict_nested
-from oddsmith.comparison.sampling import FOLDS, Floats, Mask, Sample, deal_folds
+from oddsmith.comparison.sampling import FOLDS, Sample, deal_folds
 from oddsmith.metrics.auc import estimate_auc
 from oddsmith.reports.comparison import describe_setting
 from oddsmith.reports.formats import p_value

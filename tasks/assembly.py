@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Mask
 from oddsmith.attributes import FORCED_OUT
 from oddsmith.keys import DATE, ID
 from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import ARROW_TYPES
-from oddsmith.splitting import Mask
 from oddsmith.store import tables
 from oddsmith.store.past_loans import HISTORY, SOURCE
 from oddsmith.store.project import Project

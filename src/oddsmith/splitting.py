@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Mask
 from oddsmith.keys import hash_ids, is_among
 
-Mask = NDArray[np.bool_]
 Dates = NDArray[np.datetime64]
 Method = Literal["stratified", "out of time", "newest cohorts"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.attributes import Trend
 from oddsmith.binning.cuts import print_number
 from oddsmith.binning.evidence import Outcomes, Tally
@@ -19,9 +19,6 @@ from oddsmith.binning.levels import (
 from oddsmith.binning.prebins import BLANKS, NO_ANSWERS, PreBins
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.table import LevelFigures
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 _NAMES_IN_A_LABEL = 8
 _RESERVED_LABELS = (BLANK_LABEL, UNSEEN_LABEL, NO_ANSWER_LABEL, NO_INFORMATION_LABEL)

@@ -1,12 +1,10 @@
 """How far each category's own bad rate can be believed, by empirical Bayes."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Tally
-
-Floats = NDArray[np.float64]
 
 
 def credible_rates(categories: Tally) -> tuple[Floats, Floats]:

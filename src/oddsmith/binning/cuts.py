@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from oddsmith.arrays import Floats
 
 MOST_PREBINS = 64
 _QUANTILES = 32

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import NO_ANSWER_CODE, AttributeSpec, Kind, Trend, Value, category_key
 from oddsmith.columns import as_numbers, distinct_values
 from oddsmith.parallel import kernel
 
 Codes = NDArray[np.uint16]
-Floats = NDArray[np.float64]
 
 BLANK_LABEL, UNSEEN_LABEL = "Blank", "Unseen"
 NO_ANSWER_LABEL, NO_INFORMATION_LABEL = "No Answer", "No Information"

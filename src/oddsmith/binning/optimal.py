@@ -1,8 +1,8 @@
 """The levels of the highest Information Value."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.attributes import Trend
 from oddsmith.binning.credibility import credible_rates
 from oddsmith.binning.cuts import MOST_PREBINS
@@ -10,9 +10,6 @@ from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.partition import best_partition
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # A turn in the trend must raise chi-squared by this much, and by this share.
 _TURN_DEVIANCE = 12

@@ -1,13 +1,10 @@
 """The exactly best partition of a row of pre-bins, by dynamic programming."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.attributes import Trend
 from oddsmith.parallel import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # The direction of the first step in risk (0 for any), and how many phases the trend may have.
 _SHAPES = {"rising": (1, 1), "falling": (-1, 1), "peak": (1, 2), "valley": (-1, 2), "free": (0, 1)}

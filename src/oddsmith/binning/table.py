@@ -6,12 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.levels import AttributeBins
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting.coder import LEVELS
-from oddsmith.boosting.forest import BLANK_CODE, HAS_BLANKS, Floats, Forest, Integers
+from oddsmith.boosting.forest import BLANK_CODE, HAS_BLANKS, Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.parallel import kernel
 

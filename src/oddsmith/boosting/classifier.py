@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import leaks_in
@@ -16,7 +17,7 @@ from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import SLICES, assign_folds
 from oddsmith.boosting.forest import Forest, as_lightgbm_input
-from oddsmith.boosting.kernels import Codes, Floats
+from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
 from oddsmith.parallel import map_in_threads

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec, Kind, category_key
-from oddsmith.boosting.kernels import Codes, Floats, find_levels
+from oddsmith.boosting.kernels import Codes, find_levels
 from oddsmith.columns import as_numbers, distinct_values
 
 LEVELS = 256

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.attributes import AttributeSpec, category_key
 from oddsmith.binning.credibility import credible_rates
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import FOLDS, Folds
-from oddsmith.boosting.forest import BLANK_CODE, Integers
-from oddsmith.boosting.kernels import Codes, Floats
+from oddsmith.boosting.forest import BLANK_CODE
+from oddsmith.boosting.kernels import Codes
 from oddsmith.columns import as_categories, as_numbers, kind_of
 from oddsmith.errors import InputError
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.boosting.additive import (
     Feature,
@@ -16,7 +17,7 @@ from oddsmith.boosting.additive import (
     tables_as_forest,
 )
 from oddsmith.boosting.folds import FOLDS, SLICES, Folds
-from oddsmith.boosting.forest import Floats, Forest, as_lightgbm_input
+from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides, Recipe, Stage, plan
 from oddsmith.boosting.scorer import Scorer

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.additive import Feature
@@ -13,7 +14,7 @@ from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
 from oddsmith.boosting.coder_learning import learn_coder
 from oddsmith.boosting.ensemble import grow_forest
 from oddsmith.boosting.folds import FOLDS, Folds
-from oddsmith.boosting.forest import Floats, Forest, Integers
+from oddsmith.boosting.forest import Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer

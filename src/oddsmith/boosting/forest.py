@@ -8,11 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting.kernels import MOST_LEAVES
 from oddsmith.errors import StoreError
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 BLANK_CODE = 255
 """Features are whole numbers below this. LightGBM is given NaN in its place."""

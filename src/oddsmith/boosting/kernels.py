@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.parallel import kernel
 
-Floats = NDArray[np.float64]
 Codes = NDArray[np.uint8]
 Places = NDArray[np.uint32]
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting import kernels
-from oddsmith.boosting.forest import BLANK_CODE, DEFAULT_LEFT, HAS_BLANKS, Floats, Forest, Integers
+from oddsmith.boosting.forest import BLANK_CODE, DEFAULT_LEFT, HAS_BLANKS, Forest
 from oddsmith.boosting.kernels import Codes
 
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.boosting import kernels
-from oddsmith.boosting.forest import Floats, Forest
+from oddsmith.boosting.forest import Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.layout import Layout
 

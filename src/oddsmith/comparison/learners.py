@@ -16,9 +16,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from oddsmith.arrays import Floats
 from oddsmith.comparison.families import Family, Setting
 
-Floats = NDArray[np.float64]
 Grid = dict[str, tuple[float, ...]]
 
 GRIDS: dict[Family, Grid] = {

@@ -8,12 +8,13 @@ import pandas as pd
 import sklearn
 from sklearn.linear_model import LogisticRegression
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec
 from oddsmith.boosting.folds import assign_folds
 from oddsmith.comparison.families import Family, Setting, most_for_fitting, most_for_tuning
 from oddsmith.comparison.learners import GRIDS, LEARNERS, Grid, Problem, settings_of
 from oddsmith.comparison.preparation import Preparation
-from oddsmith.comparison.sampling import Floats, Sample
+from oddsmith.comparison.sampling import Sample
 from oddsmith.errors import InputError
 from oddsmith.metrics.auc import estimate_auc
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec
 from oddsmith.columns import as_categories, as_numbers, kind_of
-
-Floats = NDArray[np.float64]
 
 _MOST_CATEGORIES = 30
 _TAIL = 0.01

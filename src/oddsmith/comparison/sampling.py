@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Mask
 from oddsmith.boosting.folds import assign_folds
 from oddsmith.errors import InputError
 from oddsmith.keys import hash_ids
 from oddsmith.splitting import split_stratified
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 FOLDS, TEST_SHARE = 10, 0.3
 NEVER_TESTED = -1

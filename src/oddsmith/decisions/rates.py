@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.metrics.auc import Z_95
 from oddsmith.metrics.calibration import jeffreys_figures, jeffreys_interval, standard_error_of_mean
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

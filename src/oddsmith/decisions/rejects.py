@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.scoring.model import CreditModel
-
-Floats = NDArray[np.float64]
 
 _BANDS = 10
 # Thin files are common among the declined, so only a far lower share counts as not collected.

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from oddsmith.arrays import Floats
 from oddsmith.errors import InputError
 from oddsmith.explanation.neighbours import Applicant, Background
 from oddsmith.scoring.model import CreditModel
-
-Floats = NDArray[np.float64]
 
 RUNS, LEADERS = 10, 4
 LEAST_STABILITY, LEAST_R_SQUARED = 0.8, 0.5

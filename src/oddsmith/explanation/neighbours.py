@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec, category_key
 from oddsmith.columns import (
     BLANK,
@@ -20,8 +21,6 @@ from oddsmith.columns import (
 )
 from oddsmith.errors import InputError
 from oddsmith.parallel import kernel
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
+from oddsmith.arrays import Floats
 from oddsmith.errors import InputError
-
-Floats = NDArray[np.float64]
 
 _SMALLEST_PD = 1e-12
 

@@ -1,10 +1,10 @@
 """How far one distribution over levels has moved from another. Levels run along the last axis."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
-Floats = NDArray[np.float64]
+from oddsmith.arrays import Floats
 
 
 def stability_terms(before: ArrayLike, now: ArrayLike) -> Floats:

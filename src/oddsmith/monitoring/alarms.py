@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats
 from oddsmith.metrics.auc import auc_and_influence
 from oddsmith.monitoring.cohorts import Period, remember
 from oddsmith.monitoring.performance import Assessment
 from oddsmith.monitoring.population import APPROVED, HOLDOUT, SCORE
-from oddsmith.monitoring.rows import Floats, Rows
+from oddsmith.monitoring.rows import Rows
 from oddsmith.monitoring.rules import AlarmRules
 from oddsmith.monitoring.sequential import Episode, SequentialTest, dependence
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from oddsmith.arrays import Floats
 from oddsmith.metrics.auc import AucEstimate, auc_and_influence, estimate_auc
 from oddsmith.metrics.curves import ks_statistic
-from oddsmith.monitoring.rows import Floats, Rows
+from oddsmith.monitoring.rows import Rows
 
 _LEAST_OF_EACH_CLASS = 10
 _CLEAR_SHORTFALL = 3.0

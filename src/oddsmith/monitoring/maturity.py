@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Mask
+
 Dates = NDArray[np.datetime64]
-Mask = NDArray[np.bool_]
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _GRACE_MONTHS = 2

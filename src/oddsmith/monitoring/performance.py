@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats
 from oddsmith.metrics.auc import AucEstimate, estimate_auc
 from oddsmith.metrics.calibration import brier_score, jeffreys_figures, standard_error_of_mean
 from oddsmith.metrics.ranking import ecb_auc_p, estimate_ks, expected_gini
 from oddsmith.monitoring.baseline import Baseline, Expectation
 from oddsmith.monitoring.cohorts import Period, remember
-from oddsmith.monitoring.rows import Floats, Rows
+from oddsmith.monitoring.rows import Rows
 
 Figures = dict[str, Any]
 

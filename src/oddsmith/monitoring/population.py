@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats, Integers, Mask
 from oddsmith.binning.levels import BLANK_LABEL, NO_INFORMATION_LABEL, UNSEEN_LABEL
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
 from oddsmith.monitoring.cohorts import Cohorts, Period, remember
-from oddsmith.monitoring.rows import Floats, Integers, Mask, Rows
+from oddsmith.monitoring.rows import Rows
 from oddsmith.monitoring.rules import BUDGET_PERIODS, AlarmRules
 
 SCORE = "(score)"

@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.reading import names
 from oddsmith.reading.dates import parse_dates
 from oddsmith.reading.layout import UNNAMED
 from oddsmith.reading.numbers import parse_numbers
 from oddsmith.reading.text import tidy
 from oddsmith.schemas.contract import ColumnType
-
-Floats = NDArray[np.float64]
 
 _ENOUGH_ROWS = 20
 """In fewer rows, values can all differ by chance."""

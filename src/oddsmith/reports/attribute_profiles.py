@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
 from oddsmith.reports.holdout import Holdout, Row
 from oddsmith.reports.pages import records
 from oddsmith.schemas.loans import BAD, LOAN_DATE, WEIGHT
-
-Floats = NDArray[np.float64]
 
 _DEVELOPMENT_PERIODS, _HOLDOUT_PERIODS, _LOANS_IN_A_PERIOD = 4, 2, 400
 _SIGNIFICANT = 0.001

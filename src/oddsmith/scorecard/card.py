@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec, Direction
 from oddsmith.binning.assembly import trend_of
 from oddsmith.binning.level_estimator import LevelEstimator
@@ -21,8 +22,6 @@ from oddsmith.scorecard.totals import PointTables
 from oddsmith.scoring.model import CreditModel, Evaluation
 from oddsmith.scoring.reasons import ReasonBaseline
 from oddsmith.scoring.scale import ScoreScale
-
-Floats = NDArray[np.float64]
 
 _BASELINE_ROWS = 100_000
 

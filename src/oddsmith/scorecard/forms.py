@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.assembly import Levels, assemble
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.optimal import optimal_levels
@@ -13,8 +13,6 @@ from oddsmith.scorecard.backfitting import Backfit
 from oddsmith.scorecard.selection import Candidate
 from oddsmith.scorecard.steps import cut_shape, follow_woe, is_adjustable, join_small_steps
 from oddsmith.scorecard.terms import Term
-
-Floats = NDArray[np.float64]
 
 _SMOOTH_SWEEPS = 3
 _STEP_SWEEPS = 3

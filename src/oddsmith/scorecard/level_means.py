@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.assembly import Levels
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training_set import TrainingSet
@@ -14,8 +14,6 @@ from oddsmith.scorecard.forms import believable_share, best_levels
 from oddsmith.scorecard.selection import Candidate
 from oddsmith.scorecard.steps import follow_woe
 from oddsmith.scorecard.terms import Term
-
-Floats = NDArray[np.float64]
 
 
 def fit_means(chosen: Sequence[Candidate], loans: TrainingSet, rules: LevelRules) -> list[Term]:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.errors import InputError
 from oddsmith.metrics.calibration import calibrating_shift
 from oddsmith.scorecard.terms import Term, sum_by_row
 from oddsmith.scoring.scale import ScoreScale
 
-Floats = NDArray[np.float64]
 Scaling = Literal["pdo", "max_points"]
 
 _NUDGES = np.linspace(-0.5, 0.5, 101)[1:-1]

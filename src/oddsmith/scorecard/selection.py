@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins
 from oddsmith.scorecard.smoothing import Smoother
-
-Floats = NDArray[np.float64]
 
 _CORRELATION_ROWS = 100_000
 _CHUNK = 10_000

@@ -1,13 +1,11 @@
 """Estimate log-odds by pre-bin without chasing noise. The data sets how much is smoothed."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins
-
-Floats = NDArray[np.float64]
 
 # The prior variances of a shape, averaged by how well each explains the data.
 _VARIANCES = np.geomspace(0.04, 3, 12)[:, None] ** 2

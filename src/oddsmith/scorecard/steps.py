@@ -1,18 +1,15 @@
 """Turn a smooth shape into the few steps of a card that never contradicts its own bad rates."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.attributes import Trend
 from oddsmith.binning.evidence import Outcomes, Tally, span_sums
 from oddsmith.binning.optimal import rank_categories
 from oddsmith.binning.partition import best_partition
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # What a turn in the trend must gain, as a chi-squared and as a share of the whole.
 _TURN_COST = 4.0

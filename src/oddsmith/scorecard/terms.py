@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats, Integers
 from oddsmith.binning.assembly import Levels
 from oddsmith.binning.prebins import PreBins
 from oddsmith.scorecard.totals import add_looked_up
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from oddsmith.arrays import Floats
 from oddsmith.attributes import AttributeSpec
 from oddsmith.scoring.reasons import (
     REASON_COLUMNS,
@@ -20,8 +21,6 @@ from oddsmith.scoring.reasons import (
     rank_reasons,
 )
 from oddsmith.scoring.scale import ScoreScale, default_cutoff
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

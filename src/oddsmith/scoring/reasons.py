@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Floats
 from oddsmith.parallel import kernel
 from oddsmith.scoring.scale import shifted_pd
 
-Floats = NDArray[np.float64]
 ReasonMethod = Literal["cutoff", "average"]
 
 REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")

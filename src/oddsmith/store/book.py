@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Mask
 from oddsmith.decisions.policy import APPROVE
 from oddsmith.keys import DATE, ID, Hashes, hash_keys, is_among
 from oddsmith.monitoring.maturity import MaturityRule
@@ -16,8 +17,6 @@ from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import BOOKED, KNOWN_ON
 from oddsmith.store import ledger, received
 from oddsmith.store.project import Project
-
-Mask = NDArray[np.bool_]
 
 
 def maturity_rule(project: Project) -> MaturityRule:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oddsmith.arrays import Floats, Mask
 from oddsmith.keys import DATE
 from oddsmith.monitoring.maturity import MaturityRule
 from oddsmith.monitoring.outcomes import OutcomeCounts, days_of_change, match_outcomes
-from oddsmith.monitoring.rows import Floats, Mask
 from oddsmith.store import book
 from oddsmith.store.cache import Cache
 from oddsmith.store.filing import FiledLoans, FiledReports

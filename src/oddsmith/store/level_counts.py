@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from oddsmith.arrays import Floats, Integers, Mask
 from oddsmith.binning.levels import BLANK_LABEL, AttributeBins
 from oddsmith.monitoring.population import LevelCounts, count_levels
-from oddsmith.monitoring.rows import Floats, Integers, Mask
 from oddsmith.store import tables
 from oddsmith.store.received import Batch
 from oddsmith.store.segments import Places

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from oddsmith import files
+from oddsmith.arrays import Floats
 from oddsmith.keys import hash_ids
 from oddsmith.monitoring.cohorts import Cohort, Cohorts
 from oddsmith.monitoring.outcomes import BORROWER, OutcomeCounts
 from oddsmith.monitoring.population import LevelCounts
-from oddsmith.monitoring.rows import Floats, Rows
+from oddsmith.monitoring.rows import Rows
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.scores import BatchRecord
 from oddsmith.store import book, ledger, received, registry

@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from oddsmith.arrays import Integers
 from oddsmith.keys import hash_ids_with_dates
 from oddsmith.schemas.staged import ROW
-
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

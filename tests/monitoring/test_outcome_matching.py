@@ -43,12 +43,24 @@ def test_every_report_is_counted_once():
 
 
 def test_a_replay_does_not_see_a_later_correction():
-    given = reports(("a", None, 1, "2021-05-01"), ("a", None, 0, None))
+    given = reports(("a", None, 0, None), ("a", None, 1, "2021-05-01"))
     days = [dt.date(2021, 1, 9), dt.date(2021, 1, 10), dt.date(2021, 5, 1)]
     seen = [
         match_outcomes(LOANS, given, rule=RULE, as_of=day)[0]["bad"].fillna(-1)[0] for day in days
     ]
     assert seen == [-1, 0, 1]
+
+
+def test_a_report_with_no_known_on_corrects_those_that_came_before():
+    given = reports(
+        ("a", None, 0, "2021-05-01"),
+        ("b", None, 0, "2021-05-01"),
+        ("a", None, 1, None),
+        ("b", None, 1, "2021-04-01"),
+    )
+    for loans in (LOANS, LOANS.drop(columns="date")):
+        found, _ = match_outcomes(loans, given, rule=RULE, as_of=dt.date(2021, 6, 1))
+        assert found["bad"][:2].tolist() == [1, 0]
 
 
 def test_a_cohort_matures_when_its_window_closes_and_its_booked_loans_have_outcomes():

@@ -43,18 +43,18 @@ def match_outcomes(
 
     Both tables are `hashed`, and may have `DATE`. `reports` also has `bad`, `booked` and
     `known_on`, and is in order of arrival. The report known last wins, and then the later arrival.
+    One with no `known_on` ranks no earlier than those that arrived before it, which it corrects.
     """
     loan, ambiguous = _find_loans(loans, reports)
     found = reports.assign(loan=loan)[loan != NOT_FOUND]
-    says_outcome = found["bad"].notna()
+    says_outcome, found["unstated"] = found["bad"].notna(), found["known_on"].isna()
     if DATE in loans:
         dates = loans[DATE].to_numpy()[found["loan"].to_numpy()]
         # Whether a loan was booked is known at once; how it ended takes the window.
         default = np.where(says_outcome, rule.window_end(dates), dates)
         found["known_on"] = found["known_on"].fillna(pd.Series(default, index=found.index))
     day_after = pd.Timestamp(as_of) + pd.Timedelta(days=1)
-    known = found[~(found["known_on"] >= day_after)]
-    known = known.sort_values("known_on", kind="stable", na_position="first")
+    known = _in_order_of_knowing(found[~(found["known_on"] >= day_after)])
     telling = known[known["bad"].notna() | (known["booked"] == 0)]
     final = telling.drop_duplicates("loan", keep="last").set_index("loan")
 
@@ -82,6 +82,16 @@ def days_of_change(loans: pd.DataFrame, reports: pd.DataFrame, rule: MaturityRul
         dates = np.unique(loans[DATE].unique().to_numpy().astype("datetime64[D]"))
         days += [dates, rule.window_end(dates)]
     return np.unique(np.concatenate(days).astype("datetime64[D]"))
+
+
+def _in_order_of_knowing(reports: pd.DataFrame) -> pd.DataFrame:
+    # As a whole number, a blank date is the earliest of all.
+    rank = reports["known_on"].to_numpy("datetime64[ms]").view(np.int64)
+    if (unstated := reports["unstated"].to_numpy()).any() and not unstated.all():
+        stated = pd.Series(np.where(unstated, rank.min(), rank))
+        latest_so_far = stated.groupby(reports["loan"].to_numpy()).cummax().to_numpy()
+        rank = np.where(unstated, np.maximum(rank, latest_so_far), rank)
+    return reports.take(np.argsort(rank, kind="stable"))
 
 
 def _find_loans(loans: pd.DataFrame, reports: pd.DataFrame) -> tuple[NDArray[np.intp], int]:

@@ -15,7 +15,7 @@ from oddsmith.monitoring.watch import Findings, watch_cohorts
 from oddsmith.reports.monitoring_summary import monitoring_summary
 from oddsmith.reports.summaries import describe_arriving
 from oddsmith.schemas.monitoring import AlarmRecord, MonitoringResult, RunRecord
-from oddsmith.store import history
+from oddsmith.store import history, registry
 from oddsmith.store.project import STORE_FORMAT, Project
 from oddsmith.store.watched import WHOLE_BOOK, Segment, Watched, version_in_force, with_watched
 from oddsmith.tasks import artifacts
@@ -40,7 +40,7 @@ def measure_cohorts(
     """Write the history as of today, or as of the day replayed."""
     day, version = replay or dt.date.today(), version_in_force(project, replay)
     if version is None:
-        measured = _Measured([f"Every champion learned from outcomes that were unknown on {day}."])
+        measured = _Measured([_too_early(project, day)])
     else:
         nothing_scored = (
             f"Version {version.number} has scored no inbox file yet. Put applications in"
@@ -86,6 +86,15 @@ def raise_alarms(project: Project, result: MonitoringResult) -> None:
         when = f", as of {result.as_of}" if result.replay else ""
         announce_alarms(project, [f"Version {result.version}{when}: {a.message}" for a in new])
         history.record_announced(project, result, new)
+
+
+def _too_early(project: Project, day: dt.date) -> str:
+    manifests = (registry.read_manifest(project, n) for n in registry.champions(project))
+    earliest = min(manifest.lineage.outcomes_known_by or day for manifest in manifests)
+    return (
+        f"Nothing was measured: every champion learned from outcomes that were unknown on {day}."
+        f" The earliest day that can be replayed is {earliest}."
+    )
 
 
 def _measure(seen: Watched) -> _Measured:

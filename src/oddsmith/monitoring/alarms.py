@@ -60,9 +60,9 @@ def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Al
         words = (
             f"Gini has fallen to {fallen:.2f} {_when(periods, episode)}, against {baseline:.2f}"
             " for like loans in the holdout: the model tells bad loans from good less well."
-            " Check the attributes that have shifted, then retrain with `oddsmith train`."
         )
-        alarms.append(_alarm("gini", "Gini", periods, episode, words))
+        remedy = "Check the attributes that have shifted, then retrain with `oddsmith train`."
+        alarms.append(_alarm("gini", "Gini", periods, episode, words, remedy))
     return alarms
 
 
@@ -89,10 +89,10 @@ def calibration_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> 
             seen, meant = (_mean(rate, weight, episode) for rate in (observed, predicted))
             words = (
                 f"{seen:.1%} of loans went bad {_when(periods, episode)}, against {meant:.1%}"
-                f" predicted: PDs are {harm}. Retrain with `oddsmith train`, which offers a"
-                " recalibration if ranking has held."
+                f" predicted: PDs are {harm}."
             )
-            alarms.append(_alarm("calibration", subject, periods, episode, words))
+            remedy = "Run `oddsmith train`, which offers a recalibration if ranking has held."
+            alarms.append(_alarm("calibration", subject, periods, episode, words, remedy))
     return alarms
 
 
@@ -113,12 +113,13 @@ def population_alarms(
             if (place := signal["place"]) > last:
                 end = next((later for later in calm if later > place), len(periods))
                 episode = Episode(place, place, last := end - 1, open=end == len(periods))
-                words = _population_words(signal)
-                alarms.append(_alarm("population", attribute, periods, episode, words))
+                words, remedy = _population_words(signal)
+                alarms.append(_alarm("population", attribute, periods, episode, words, remedy))
     return alarms
 
 
-def _population_words(signal: dict[Any, Any]) -> str:
+def _population_words(signal: dict[Any, Any]) -> tuple[str, str]:
+    """What was found, and what to do."""
     is_score = signal["attribute"] == SCORE
     what, index = ("The score", "PSI") if is_score else (f"Column {signal['attribute']}", "CSI")
     who = "approved applicants" if signal["population"] == APPROVED else "applicants"
@@ -129,11 +130,12 @@ def _population_words(signal: dict[Any, Any]) -> str:
         if is_score
         else "Check how the column is collected; if the change is real, retrain once it matures."
     )
-    return (
+    words = (
         f"{what} has shifted among {who} since {signal['first_cohort']} ({index}"
         f' {signal["psi"]:.2f}{worth}): "{signal["level"]}" holds {signal["share_now"]:.0%} of'
-        f" them, against {signal['share_before']:.0%} in {before}. {remedy}"
+        f" them, against {signal['share_before']:.0%} in {before}."
     )
+    return words, remedy
 
 
 def _gini_influence(loans: Rows) -> Floats:
@@ -171,9 +173,15 @@ def _when(periods: Sequence[Period], episode: Episode) -> str:
 
 
 def _alarm(
-    kind: AlarmKind, subject: str, periods: Sequence[Period], episode: Episode, words: str
+    kind: AlarmKind,
+    subject: str,
+    periods: Sequence[Period],
+    episode: Episode,
+    words: str,
+    remedy: str,
 ) -> Alarm:
     until = periods[episode.last].last_cohort
+    recovered = f"It has since recovered, as of {until}, and may need no action."
     return Alarm(
         kind=kind,
         subject=subject,
@@ -181,5 +189,5 @@ def _alarm(
         raised_in=periods[episode.raised].last_cohort,
         until=until,
         open=episode.open,
-        message=words if episode.open else f"Over since {until}, so it may need no action: {words}",
+        message=f"{words} {remedy if episode.open else recovered}",
     )

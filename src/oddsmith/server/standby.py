@@ -1,11 +1,15 @@
 """Keep the next run's process started, with its libraries loaded, so that a run begins at once."""
 
+import logging
 import multiprocessing
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import SpawnProcess
 
@@ -27,7 +31,13 @@ class _Standby(SpawnProcess):
     def __init__(self) -> None:
         theirs, ours = multiprocessing.Pipe(duplex=False)
         super().__init__(target=_load_and_wait, args=(theirs,))
-        super().start()
+        # The process inherits the mask. Ctrl-C is for the runner, which then cancels the run.
+        resource_tracker.ensure_running()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            super().start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         self._orders = ours
         self.order: tuple[Callable[..., object], tuple[object, ...]] | None = None
 
@@ -69,6 +79,9 @@ class _Relay:
 @contextmanager
 def standing_by() -> Iterator[None]:
     """Prefect's runner makes each run's process from the spawn context, and has no hook for it."""
+    if sys.platform == "win32":
+        yield
+        return
     spawn, relay = multiprocessing.get_context("spawn"), _Relay()
     vars(spawn)["Process"] = relay.hand_over
     try:
@@ -79,15 +92,23 @@ def standing_by() -> Iterator[None]:
 
 
 def _load_and_wait(orders: Connection) -> None:
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The threads of a cancelled run log on while Python shuts down, which Prefect's handler cannot.
+    logging.raiseExceptions = False
     with loading():
         _warm_up()
     try:
         target, arguments = orders.recv()
     except EOFError:
         return
-    signal.signal(signal.SIGINT, on_interrupt)
     target(*arguments)
+
+
+def _end_with_parent() -> None:
+    """Prefect would spend half a minute reporting to a server that is gone. The store is safe."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _warm_up() -> None:

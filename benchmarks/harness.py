@@ -21,7 +21,7 @@ GOAL = 2
 """The ratio asked of every job that has no target of its own."""
 
 FULL_SIZE = 1_000_000
-HEADER = f"{'Job':<66}{'Ours: s':>9}{'GB':>6}  {'Peer':<26}{'s':>9}{'GB':>6}{'Ratio':>8}"
+HEADER = f"{'Job':<66}{'Ours: s':>9}{'Peak GB':>9}  {'Peer':<26}{'s':>9}{'Peak GB':>9}{'Ratio':>8}"
 
 _SAMPLE_SECONDS = 0.1
 
@@ -130,9 +130,9 @@ def report(
     target: float = GOAL,
 ) -> None:
     """A row under `HEADER`."""
-    line = f"{job:<66}{ours.seconds:9.3f}{ours.peak_bytes / 1e9:6.2f}  {peer:<26}"
+    line = f"{job:<66}{ours.seconds:9.3f}{ours.peak_bytes / 1e9:9.2f}  {peer:<26}"
     if theirs is not None:
         ratio = theirs.seconds / ours.seconds
-        line += f"{theirs.seconds:9.3f}{theirs.peak_bytes / 1e9:6.2f}{ratio:8.2f}"
+        line += f"{theirs.seconds:9.3f}{theirs.peak_bytes / 1e9:9.2f}{ratio:8.2f}"
         line += f"  target {target:g}, {verdict(ratio >= target)}"
     print(line.rstrip(), flush=True)

@@ -188,11 +188,11 @@ def page(results: Sequence[Measured]) -> str:
     return f"""\
 # The papers' results, repeated
 
-"Predicting Credit Scores with Boosted Decision Trees" compares a multilayer perceptron (MLP), a
-support vector machine (SVM) and AdaBoost's boosted decision trees (BDT) on two UCI Statlog files:
-German credit (Hans Hofmann; numeric form by Strathclyde University) and Australian credit approval
-(Ross Quinlan). This command repeats it and writes this page, given a folder that holds
-`german.data-numeric` and `australian.dat`:
+"Predicting Credit Scores with Boosted Decision Trees" (Bastos, 2022) compares a multilayer
+perceptron (MLP), a support vector machine (SVM) and AdaBoost's boosted decision trees (BDT) on two
+UCI Statlog files: German credit (Hans Hofmann; numeric form by Strathclyde University) and
+Australian credit approval (Ross Quinlan). This command repeats it and writes this page, given a
+folder that holds `german.data-numeric` and `australian.dat`:
 
 ```sh
 python benchmarks/papers.py FOLDER
@@ -235,8 +235,9 @@ smallest share of the training loans that a node must hold to be split.
 ## Boosting against logistic regression
 
 "Explanations of Machine Learning predictions: a mandatory step for its application to Operational
-Processes" reports a gain of over 3 Gini points, on private data. The booster's gain on seven public
-sets is in [Benchmarks](benchmarks.md), from `benchmarks/booster_accuracy.py`.
+Processes" (Visani and others, 2020) reports a gain of over 3 Gini points, on private data. The
+booster's gain on seven public sets is in [Benchmarks](benchmarks.md), from
+`benchmarks/booster_accuracy.py`.
 """
 
 

@@ -82,13 +82,16 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=absolute, help="the public credit data, for German and LIME")
     parser.add_argument("--nannyml", type=absolute, help="a Python that has NannyML and Prefect")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="of the plan")
-    parser.add_argument("--rows", type=int, nargs="+")
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES)
-    parser.add_argument("--formats", nargs="+", choices=["parquet", "csv"])
-    parser.add_argument("--doors", nargs="+", choices=DOORS)
-    parser.add_argument("--features", nargs="+", choices=FEATURES)
-    parser.add_argument("--no-peer", action="store_true", help="in the cases that these describe")
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=PARTS, help="run only these parts of the plan"
+    )
+    own = parser.add_argument_group("cases of your own, in every combination")
+    own.add_argument("--rows", type=int, nargs="+", help="by default 1,000, 100,000 and 1,000,000")
+    own.add_argument("--shapes", nargs="+", choices=SHAPES, help="by default, standard")
+    own.add_argument("--formats", nargs="+", choices=["parquet", "csv"], help="by default, parquet")
+    own.add_argument("--doors", nargs="+", choices=DOORS, help="by default, the command line")
+    own.add_argument("--features", nargs="+", choices=FEATURES, help="by default, train and score")
+    own.add_argument("--no-peer", action="store_true", help="time oddsmith alone")
     return parser.parse_args()
 
 

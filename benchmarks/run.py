@@ -36,8 +36,11 @@ def planned(parts: list[str]) -> Iterator[Case]:
             yield Case(rows, doors=DOORS, features=features)
     if "shapes" in parts:
         for rows in SIZES:
-            yield from (Case(rows, shape, "csv") for shape in SHAPES if shape != "wide")
-            # The peer would need more than 24 GB.
+            yield from (Case(rows, shape, "csv") for shape in ("standard", "text", "categories"))
+            # A thousand rows hold too few bad loans to train on, and are refused.
+            if rows > SIZES[0]:
+                yield Case(rows, "rare", "csv")
+            # At full size the peer is left out: it holds several copies of a 4 GB table.
             yield Case(rows, "wide", raced=FEATURES if rows < FULL_SIZE else ())
     if "large" in parts:
         yield Case(10 * FULL_SIZE, raced=["score"])

@@ -177,7 +177,7 @@ def main() -> None:
     for scenario in VARIANTS if arguments.variant_histories else ():
         report("oddsmith", scenario, arguments.variant_histories)
     if importlib.util.find_spec("nannyml") is None:
-        print("NannyML is absent. docs/monitoring.md says how to install it.")
+        print("NannyML is absent. docs/benchmarks.md says how to install it.")
     elif arguments.peer_histories:
         for scenario in (SOUND, FALLING):
             report("NannyML", scenario, arguments.peer_histories)

@@ -33,15 +33,18 @@ def hash_ids(ids: Any, *, seed: int = 0) -> Hashes:
 
 def hash_ids_with_dates(ids: Any, dates: Any | None) -> Hashes:
     """One hash for each id together with its date. Either may be a Series or an Arrow array."""
-    if dates is None:
-        return hash_ids(ids)
-    moments = np.asarray(dates).astype("datetime64[ms]").view(np.uint64)
-    return hash_ids(ids) + moments * np.uint64(0x9E3779B97F4A7C15)
+    return _with_dates(hash_ids(ids), dates)
 
 
 def hash_keys(rows: pd.DataFrame) -> Hashes:
     """One hash for each row's `ID` together with its `DATE`, where there is one."""
     return hash_ids_with_dates(rows[ID], rows.get(DATE))
+
+
+def hash_ids_and_keys(rows: pd.DataFrame) -> tuple[Hashes, Hashes]:
+    """`hash_ids` and `hash_keys`, from one pass over the ids."""
+    ids = hash_ids(rows[ID])
+    return ids, _with_dates(ids, rows.get(DATE))
 
 
 def find(wanted: Hashes, among: Hashes) -> NDArray[np.intp]:
@@ -61,6 +64,13 @@ def recurring_borrowers(ids: Any) -> Hashes | None:
     """Each loan's borrower; None where no id recurs, and every loan stands alone."""
     borrowers = hash_ids(ids)
     return borrowers if is_repeat(borrowers).any() else None
+
+
+def _with_dates(ids: Hashes, dates: Any | None) -> Hashes:
+    if dates is None:
+        return ids
+    moments = np.asarray(dates).astype("datetime64[ms]").view(np.uint64)
+    return ids + moments * np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_ids, hash_keys, is_among, is_repeat
+from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_ids_and_keys, is_among, is_repeat
 from oddsmith.monitoring.maturity import Dates, MaturityRule
 
 BORROWER, KEY = "borrower", "key"
@@ -33,7 +33,8 @@ class OutcomeCounts:
 
 def hashed(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows with `BORROWER` and `KEY` in place of `ID`."""
-    return rows.drop(columns=ID).assign(**{BORROWER: hash_ids(rows[ID]), KEY: hash_keys(rows)})
+    borrowers, keys = hash_ids_and_keys(rows)
+    return rows.drop(columns=ID).assign(**{BORROWER: borrowers, KEY: keys})
 
 
 def match_outcomes(

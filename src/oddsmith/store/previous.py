@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from oddsmith.decisions.policy import DECISIONS
-from oddsmith.keys import ID, NOT_FOUND, hash_ids, hash_keys
+from oddsmith.keys import NOT_FOUND, hash_ids_and_keys
 from oddsmith.schemas.scores import POSITION, BatchRecord
 from oddsmith.store import ledger, tables
 from oddsmith.store.hash_table import HashTable, Slots
@@ -52,8 +52,9 @@ class Lookup:
         latest = np.full((len(_VERDICTS), ids.slots + 1), -1, dtype=np.int16)
         for record in records:
             for part in ledger.score_parts(project, record, _VERDICTS):
-                scored[keys.find(hash_keys(part))] = True
-                lookup._note(latest, ids.find(hash_ids(part[ID])), part)
+                id_hashes, key_hashes = hash_ids_and_keys(part)
+                scored[keys.find(key_hashes)] = True
+                lookup._note(latest, ids.find(id_hashes), part)
         np.save(lookup._latest, latest)
 
         for batch, (id_slots, key_slots) in zip(waiting, slots, strict=True):
@@ -82,7 +83,7 @@ class Lookup:
     def _note(self, latest: NDArray[np.int16], slots: Slots, scores: pd.DataFrame) -> None:
         found = slots != NOT_FOUND
         for name, codes in zip(_VERDICTS, latest, strict=True):
-            column = scores[name].astype("category").cat.set_categories(self.words[name])
+            column = scores[name].cat.set_categories(self.words[name])
             codes[slots[found]] = column.cat.codes.to_numpy()[found]
 
     @property
@@ -97,5 +98,6 @@ def _add_keys(batch: Batch, ids: HashTable, keys: HashTable) -> tuple[Slots, Slo
     id_slots, key_slots = np.full((2, batch.receipt.validation.rows_in), NOT_FOUND, dtype=np.int32)
     for part in batch.key_parts():
         places = part[POSITION].to_numpy() - 1
-        id_slots[places], key_slots[places] = ids.add(hash_ids(part[ID])), keys.add(hash_keys(part))
+        id_hashes, key_hashes = hash_ids_and_keys(part)
+        id_slots[places], key_slots[places] = ids.add(id_hashes), keys.add(key_hashes)
     return id_slots, key_slots

@@ -184,7 +184,8 @@ class _Clerk:
         id_is_filed = self._find(loans[BORROWER].to_numpy())[0] > 0
         new = ~id_is_filed
         if self._filing.dated:
-            new |= True
+            # A filed id is new again on another date.
+            new = np.ones(len(loans), dtype=bool)
             for name, rows in _by_cohort(loans.loc[id_is_filed, [KEY, "cohort"]]):
                 if filed := self._filing.loans.get(name):
                     held = self._cache.columns(filed.table)[KEY]
@@ -194,9 +195,9 @@ class _Clerk:
 
     def _is_unseen(self, loans: pd.DataFrame) -> NDArray[np.bool_]:
         unseen = ~is_among(loans[KEY].to_numpy(), hash_keys(self._version.trained_on()))
-        if last := self._version.manifest.split.development.last_date:
+        if DATE in loans and (last := self._version.manifest.split.development.last_date):
             # What training left of its own time is declines and older loans: no fair sample.
-            return unseen & ~book.is_dated_up_to(loans, last) if DATE in loans else unseen
+            unseen &= ~book.is_dated_up_to(loans, last)
         return unseen
 
     def _file_levels(self, loans: pd.DataFrame, batches: list[Batch]) -> dict[str, list[str]]:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from oddsmith import files
+from oddsmith.binning.training_set import map_columns
 from oddsmith.columns import as_frame
 from oddsmith.decisions import cutoffs
 from oddsmith.decisions.policy import Policy, decide
 from oddsmith.keys import DATE, ID
-from oddsmith.parallel import map_in_threads
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
 from oddsmith.schemas.scores import MODEL_VERSION
@@ -79,7 +79,9 @@ class Version:
     def levels(self, applicants: pd.DataFrame) -> pd.DataFrame:
         """Each attribute's level, with blanks and unseen values as levels of their own."""
         bins = self.bins()
-        levels = map_in_threads(lambda name: bins[name].drift_levels(applicants[name]), bins)
+        levels = map_columns(
+            lambda name: bins[name].drift_levels(applicants[name]), bins, rows=len(applicants)
+        )
         return pd.DataFrame(dict(zip(bins, levels, strict=True)), index=applicants.index)
 
     def holdout(self, columns: Sequence[str] | None = None) -> pd.DataFrame:

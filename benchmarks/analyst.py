@@ -138,24 +138,15 @@ def score(folder: str, file: str) -> None:
 @flow(name="analyst-monitor")
 def monitor(folder: str, file: str, outcomes: str) -> None:
     """AUC and drift by month against the holdout, as a chart and a table."""
-    import nannyml
+    from monitor_peers import monthly_calculators
 
     scores = read(str(Path(folder, "scores.parquet")))[[ID, "pd"]]
     loans = read(file).merge(scores, on=ID).merge(read(outcomes), on=ID, how="left")
     reference = read(str(Path(folder, "holdout.parquet")))
     for frame in (loans, reference):
         frame["declined"] = (frame["pd"] > 0.15).astype(int)
-    months = {"timestamp_column_name": DATE, "chunk_period": "M"}
-    performance = nannyml.PerformanceCalculator(
-        metrics=["roc_auc"],
-        y_true=TARGET,
-        y_pred="declined",
-        y_pred_proba="pd",
-        problem_type="classification_binary",
-        **months,
-    )
     names = list(loans.columns.drop([*NOT_ATTRIBUTES, "declined"]))
-    drift = nannyml.UnivariateDriftCalculator(column_names=names, **months)
+    performance, drift = monthly_calculators(DATE, names)
     performance.fit(reference).calculate(loans).plot().write_html(Path(folder, "performance.html"))
     drift.fit(reference).calculate(loans).to_df().to_html(Path(folder, "drift.html"))
 

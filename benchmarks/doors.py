@@ -15,10 +15,12 @@ import psutil
 from harness import Timing, sampling
 
 from oddsmith.cli.monitor import ALARM_RAISED
-from oddsmith.server.address import Address
+from oddsmith.server.address import Address, find_served
+from oddsmith.store.project import Project
 
 HERE = Path(__file__).parent
 ODDSMITH = str(Path(sys.executable).with_name("oddsmith"))
+ANALYST = HERE / "analyst.py"
 
 # Through Python, the libraries are loaded before the clock starts, as in a notebook.
 _CALL = """
@@ -100,6 +102,21 @@ def running(*command: object, **variables: str) -> Iterator[psutil.Popen]:
     finally:
         process.terminate()
         process.wait()
+
+
+@contextmanager
+def serving(project: Project) -> Iterator[tuple[Address, psutil.Popen]]:
+    with running(ODDSMITH, "serve", "--port", "0", "--project", project.root) as runner:
+        until(lambda: find_served(project.prefect_home))
+        yield find_served(project.prefect_home), runner
+
+
+def through_analysts_deployment(
+    address: Address, python: object, job: str, parameters: dict[str, object]
+) -> Timing:
+    variables = address.client_environment() | {"PYTHONPATH": str(HERE)}
+    with running(python, ANALYST, "serve", job, **variables) as runner:
+        return through_deployment(address, runner, f"analyst-{job}/served", parameters)
 
 
 def wait_for_quiet() -> None:

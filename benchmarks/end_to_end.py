@@ -7,17 +7,16 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import doors
 import tomlkit
-from doors import HERE, ODDSMITH, through_command
+from doors import ANALYST, HERE, ODDSMITH, through_command
 from harness import FULL_SIZE, GOAL, Timing, report
 
-from oddsmith.server.address import find_served
 from oddsmith.store import registry
 from oddsmith.store.project import Project
 
@@ -59,7 +58,9 @@ class Race:
 
     def run(self) -> None:
         self._init()
-        with self._serving():
+        with ExitStack() as stack:
+            if self.door == "served":
+                self._address, self._runner = stack.enter_context(doors.serving(self.project))
             self._train()
             self._deliver("applications")
             self._race("score", [self.peer, self._file("applications")])
@@ -91,7 +92,7 @@ class Race:
         elif self.case.raced:
             # The peer needs a model to score with.
             sample = self.files / "sample.parquet"
-            through_command(sys.executable, HERE / "analyst.py", "train", self.peer, sample)
+            through_command(sys.executable, ANALYST, "train", self.peer, sample)
         aucs = [
             f"{kind} {figures.auc:.4f}" + (f" (peer {theirs[kind]:.4f})" if theirs else "")
             for kind, figures in registry.read_manifest(self.project, 1).holdout.items()
@@ -118,32 +119,18 @@ class Race:
         return doors.through_deployment(self._address, self._runner, f"oddsmith-{name}/{name}", {})
 
     def _theirs(self, job: str, python: object, paths: list[Path]) -> Timing:
-        script = HERE / "analyst.py"
         if self.door == "command":
-            return through_command(python, script, job, *paths)
+            return through_command(python, ANALYST, job, *paths)
         arguments = dict(zip(("folder", "file", "outcomes"), paths, strict=False))
         if self.door == "python":
             return doors.through_python(python, f"analyst:{job}", _PEER_LIBRARIES[job], arguments)
-        variables = self._address.client_environment() | {"PYTHONPATH": str(HERE)}
-        with doors.running(python, script, "serve", job, **variables) as runner:
-            name = f"analyst-{job}/served"
-            return doors.through_deployment(self._address, runner, name, arguments)
+        return doors.through_analysts_deployment(self._address, python, job, arguments)
 
     def _script(self, job: str, ours: list[object], theirs: list[object]) -> None:
         if job in self.case.features:
             peer = [sys.executable, HERE / "analyst_scripts.py", job, self.peer, *theirs]
             timing = self._command(job, *ours)
             self._report(job, timing, through_command(*peer) if job in self.case.raced else None)
-
-    @contextmanager
-    def _serving(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self.door == "served":
-                serve = ODDSMITH, "serve", "--port", "0", "--project", self.project.root
-                self._runner = stack.enter_context(doors.running(*serve))
-                doors.until(lambda: find_served(self.project.prefect_home))
-                self._address = find_served(self.project.prefect_home)
-            yield
 
     def _command(self, *words: object) -> Timing:
         return through_command(ODDSMITH, *words, "--project", self.project.root)

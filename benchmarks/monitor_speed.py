@@ -13,6 +13,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from harness import parser, report, target_at, timed
+from monitor_peers import monthly_calculators
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import AttributeBinner, Scorecard, delong_test, simulation
@@ -48,18 +49,7 @@ def ours(loans: pd.DataFrame, reference: pd.DataFrame, names: list[str]) -> Find
 
 def theirs(loans: pd.DataFrame, reference: pd.DataFrame, names: list[str]) -> pd.Series:
     """Each cohort's AUC."""
-    import nannyml
-
-    chunks = {"timestamp_column_name": simulation.DATE, "chunk_period": "M"}
-    performance = nannyml.PerformanceCalculator(
-        metrics=["roc_auc"],
-        y_true="bad",
-        y_pred="declined",
-        y_pred_proba="pd",
-        problem_type="classification_binary",
-        **chunks,
-    )
-    drift = nannyml.UnivariateDriftCalculator(column_names=[*names, "pd"], **chunks)
+    performance, drift = monthly_calculators(simulation.DATE, [*names, "pd"])
     with warnings.catch_warnings(action="ignore"):
         drift.fit(reference).calculate(loans)
         measured = performance.fit(reference).calculate(loans)

@@ -6,16 +6,16 @@ import tempfile
 from pathlib import Path
 
 import doors
-from doors import HERE, ODDSMITH, through_command
+from doors import ANALYST, ODDSMITH, through_command
 from harness import report, verdict
 
 from oddsmith.server import environment
-from oddsmith.server.address import find_served
+from oddsmith.store.project import Project
 
-_HALF = 0.5
-"""Twice the empty flow's time, as a ratio; and the seconds allowed to a quick command."""
+_TARGET = 0.5
+"""Twice the empty flow's time, as a ratio."""
 
-_EMPTY = [sys.executable, HERE / "analyst.py"]
+_QUICK_SECONDS = 0.5
 
 
 def through_commands(data: Path, server: str) -> None:
@@ -24,25 +24,22 @@ def through_commands(data: Path, server: str) -> None:
         project = _new_project(data, folder)
         with environment.applied({"PREFECT_HOME": f"{folder}/empty"}):
             # The second run finds its database made, as ours does.
-            empty = [through_command(*_EMPTY, "empty") for _ in range(2)][-1]
+            empty = [through_command(sys.executable, ANALYST, "empty") for _ in range(2)][-1]
         ours = through_command(ODDSMITH, "train", "--project", project)
-        report(f"train, command, German, {server}", ours, "an empty flow", empty, target=_HALF)
+        report(f"train, command, German, {server}", ours, "an empty flow", empty, target=_TARGET)
 
 
 def through_serve(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         project = _new_project(data, folder)
-        home = project / "store" / "prefect"
-        with doors.running(ODDSMITH, "serve", "--port", "0", "--project", project) as runner:
-            doors.until(lambda: find_served(home))
-            address = find_served(home)
+        with doors.serving(Project(project)) as (address, runner):
             ours = doors.through_deployment(address, runner, "oddsmith-train/train", {})
-            with doors.running(*_EMPTY, "serve", "empty", **address.client_environment()) as runner:
-                empty = doors.through_deployment(address, runner, "analyst-empty/served", {})
-        report("train, served, German", ours, "an empty flow", empty, target=_HALF)
+            empty = doors.through_analysts_deployment(address, sys.executable, "empty", {})
+        report("train, served, German", ours, "an empty flow", empty, target=_TARGET)
         for words in (["--help"], ["models", "--project", project]):
             seconds = statistics.median(through_command(ODDSMITH, *words).seconds for _ in range(5))
-            print(f"  {words[0]}: {seconds:.2f} s (target {_HALF}, {verdict(seconds < _HALF)})")
+            met = verdict(seconds < _QUICK_SECONDS)
+            print(f"  {words[0]}: {seconds:.2f} s (target {_QUICK_SECONDS}, {met})")
 
 
 def _new_project(data: Path, folder: str) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import tomlkit
+from lender import Lender
 
 from oddsmith.simulation import simulate_portfolio
 from oddsmith.store import ledger, received, registry, tables
@@ -101,9 +101,7 @@ class Store:
                 path.write_bytes(content[:place] + b"7" + content[place + 1 :] * (fault - 1))
 
     def set(self, section, name, value):
-        settings = tomlkit.parse(self.project.settings_file.read_text())
-        settings.setdefault(section, {})[name] = value
-        self.project.settings_file.write_text(tomlkit.dumps(settings))
+        Lender(self.root, oddsmith=None).set(section, **{name: value})
 
     def score(self, keys):
         version, count = open_version(self.project), len(keys)

@@ -16,7 +16,8 @@ def test_labels_stay_text_and_raise_no_warning():
     labels = ["<script>", "$5 to $10", "负债率", "_hidden"]
     curve = cumulative_shares([0, 1], [0.1, 0.9])
     with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", ResourceWarning)
         bars = charts.bar_chart(labels, {"a": [1, 2, -3, 4]}, axis_label="x")
         lines = charts.roc_chart(dict.fromkeys(labels, curve))
     assert set(labels) <= set(texts_of(bars)) & set(texts_of(lines))

@@ -18,8 +18,8 @@ from scipy import optimize, special
 
 from oddsmith.metrics.ranking import expected_gini
 from oddsmith.monitoring.population import LevelCounts, count_levels
-from oddsmith.monitoring.rules import BUDGET_PERIODS
 from oddsmith.monitoring.watch import watch
+from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS
 
 BAD_RATE, GINI, FALL, WITHIN = 0.08, 0.56, 0.10, 6
 ATTRIBUTES, LEVELS = 5, 8

@@ -15,7 +15,7 @@ import pandas as pd
 from harness import parser, report, simulated, target_at, timed, verdict
 
 from oddsmith import BoostedClassifier, Scorecard
-from oddsmith.parallel import core_count
+from oddsmith.common.parallel import core_count
 from oddsmith.scoring.model import CreditModel
 
 # pred_contrib takes minutes on a million rows, and the same time for each row.

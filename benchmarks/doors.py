@@ -15,7 +15,7 @@ import psutil
 from harness import Timing, sampling
 
 from oddsmith.cli.monitor import ALARM_RAISED
-from oddsmith.server.address import Address, find_served
+from oddsmith.orchestration.address import Address, find_served
 from oddsmith.store.project import Project
 
 HERE = Path(__file__).parent

@@ -17,9 +17,9 @@ from monitor_peers import monthly_calculators
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import AttributeBinner, Scorecard, delong_test, simulation
+from oddsmith.common.parallel import map_in_threads
 from oddsmith.monitoring.population import LevelCounts, count_levels
 from oddsmith.monitoring.watch import Findings, watch
-from oddsmith.parallel import map_in_threads
 
 COHORTS, CUTOFF = 24, 0.15
 GRADES = [0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 1]

@@ -10,14 +10,19 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from oddsmith import BoostedClassifier, delong_test
-from oddsmith.arrays import Floats, Mask
-from oddsmith.comparison.families import Family
-from oddsmith.comparison.learners import GRIDS, Grid, settings_of
-from oddsmith.comparison.nested import INNER_FOLDS, Prediction, predict_each, predict_nested
-from oddsmith.comparison.sampling import FOLDS, Sample, deal_folds
+from oddsmith.common.arrays import Floats, Mask
+from oddsmith.development.comparison.learners import GRIDS, Grid, settings_of
+from oddsmith.development.comparison.nested import (
+    INNER_FOLDS,
+    Prediction,
+    predict_each,
+    predict_nested,
+)
+from oddsmith.development.comparison.sampling import FOLDS, Sample, deal_folds
 from oddsmith.metrics.auc import estimate_auc
 from oddsmith.reports.comparison import describe_setting
 from oddsmith.reports.formats import p_value
+from oddsmith.schemas.comparison import Family
 
 SEED = 0
 NAMES: dict[Family, str] = {"perceptron": "MLP", "svm": "SVM", "adaboost": "BDT"}

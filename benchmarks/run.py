@@ -20,9 +20,9 @@ from end_to_end import DOORS, FEATURES, Case, run_case
 from harness import FULL_SIZE, HEADER
 from shapes import SHAPES
 
-from oddsmith.server import environment
-from oddsmith.server.address import new_password
-from oddsmith.server.launch import launched
+from oddsmith.orchestration import environment
+from oddsmith.orchestration.address import new_password
+from oddsmith.orchestration.launch import launched
 
 SIZES = (1_000, 100_000, FULL_SIZE)
 PARTS = ("small", "doors", "shapes", "large", "library")

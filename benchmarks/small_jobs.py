@@ -9,7 +9,7 @@ import doors
 from doors import ANALYST, ODDSMITH, through_command
 from harness import report, verdict
 
-from oddsmith.server import environment
+from oddsmith.orchestration import environment
 from oddsmith.store.project import Project
 
 _TARGET = 0.5

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from oddsmith import simulation
-from oddsmith.reading.inference import propose_contract
-from oddsmith.reading.staging import stage_file
 from oddsmith.schemas.contract import Contract, ReadingSettings
 from oddsmith.schemas.expectations import FINITE, Between, key_columns, row_checks
 from oddsmith.schemas.staged import ROW
+from oddsmith.sources.inference import propose_contract
+from oddsmith.sources.staging import stage_file
 from oddsmith.validation import suite
 from oddsmith.validation.judge import validate_staged
 

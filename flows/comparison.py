@@ -6,9 +6,9 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from oddsmith.comparison.families import LEAST_LOANS, Family, families_named
+from oddsmith.development.comparison.families import LEAST_LOANS, families_named
 from oddsmith.flows.parameters import AsOf, ProjectFolder
-from oddsmith.schemas.comparison import ComparisonResult
+from oddsmith.schemas.comparison import ComparisonResult, Family
 from oddsmith.store.project import Project
 from oddsmith.store.versions import open_champion
 from oddsmith.tasks import inbox

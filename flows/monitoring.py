@@ -2,7 +2,7 @@
 
 from prefect import flow
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.flows.parameters import AsOf, ProjectFolder
 from oddsmith.schemas.monitoring import MonitoringResult
 from oddsmith.store.project import Project

@@ -6,7 +6,7 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.exports.scores import check_destination
 from oddsmith.flows.parameters import ProjectFolder
 from oddsmith.reports.summaries import scoring_summary

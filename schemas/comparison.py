@@ -1,10 +1,17 @@
 """What the comparison flow returns."""
 
 from pathlib import Path
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from oddsmith.comparison.families import Family, Setting
+Family = Literal[
+    "scorecard", "booster", "adaboost", "perceptron", "svm", "linear", "logistic", "probit"
+]
+FAMILIES: tuple[Family, ...] = get_args(Family)
+
+Setting = dict[str, float]
+"""One point of a family's grid."""
 
 
 class Curve(BaseModel):

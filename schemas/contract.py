@@ -9,14 +9,21 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from oddsmith.attributes import AttributeSpec, Direction, Trend, Value, category_key, name_key
+from oddsmith.common.attributes import (
+    AttributeSpec,
+    DateOrder,
+    DecimalMark,
+    Direction,
+    Trend,
+    Value,
+    category_key,
+    name_key,
+)
 from oddsmith.schemas.section import Section
 
 Role = Literal["id", "date", "target", "weight", "attribute", "protected", "ignored"]
 ColumnType = Literal["number", "category", "date", "text"]
 Purpose = Literal["training", "scoring", "outcomes"]
-DecimalMark = Literal[".", ","]
-DateOrder = Literal["day-first", "month-first"]
 
 RESERVED_NAMES = ("_row", "_unreadable", "_booked", "_known_on", "_reasons")
 """The names of the columns that staging and validation add."""

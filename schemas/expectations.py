@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from oddsmith.attributes import category_key
+from oddsmith.common.attributes import category_key
 from oddsmith.schemas.contract import Column, Contract, Purpose
 from oddsmith.schemas.staged import UNREADABLE
 

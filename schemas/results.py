@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from oddsmith.decisions.policy import Policy
+from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.scores import ScoreSummary
 from oddsmith.schemas.version import Lineage, Manifest
 

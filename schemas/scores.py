@@ -5,9 +5,9 @@ import datetime as dt
 import pyarrow as pa
 from pydantic import BaseModel
 
-from oddsmith.decisions.policy import Policy
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.validation import ValidationSummary
-from oddsmith.scoring.reasons import REASON_COLUMNS
 
 POSITION = "position"
 """The row's place among its file's data rows, counted from 1."""

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Mask
-from oddsmith.attributes import FORCED_OUT
-from oddsmith.keys import DATE, ID
+from oddsmith.common.arrays import Mask
+from oddsmith.common.attributes import FORCED_OUT
+from oddsmith.common.keys import DATE, ID
 from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import ARROW_TYPES

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 
-from oddsmith.decisions.model_choice import booster_wins
+from oddsmith.development.model_choice import booster_wins
+from oddsmith.development.splitting import split_stratified
 from oddsmith.metrics.auc import delong_test
 from oddsmith.schemas.loans import BAD, LOAN_ID
 from oddsmith.schemas.version import Choice, Manifest
 from oddsmith.scoring.model import CreditModel
-from oddsmith.splitting import split_stratified
 from oddsmith.store import tables
 from oddsmith.store.models import Models
 from oddsmith.store.project import Project

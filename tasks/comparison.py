@@ -8,21 +8,26 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from oddsmith.comparison.families import (
-    Family,
-    Setting,
+from oddsmith.common.errors import InputError
+from oddsmith.common.memory import refuse_if_too_large
+from oddsmith.development.comparison.families import (
     most_compared,
     most_for_fitting,
     most_for_tuning,
 )
-from oddsmith.comparison.nested import Prediction, predict_nested
-from oddsmith.comparison.sampling import NEVER_TESTED, Sample, deal_folds, draw_rows
-from oddsmith.errors import InputError
-from oddsmith.memory import refuse_if_too_large
+from oddsmith.development.comparison.nested import Prediction, predict_nested
+from oddsmith.development.comparison.sampling import NEVER_TESTED, Sample, deal_folds, draw_rows
 from oddsmith.metrics.auc import delong_test, estimate_auc
 from oddsmith.metrics.curves import cumulative_shares
 from oddsmith.reports.comparison import comparison_summary, curve_charts, write_comparison_page
-from oddsmith.schemas.comparison import ComparisonResult, Curve, FamilyResult, PairResult
+from oddsmith.schemas.comparison import (
+    ComparisonResult,
+    Curve,
+    Family,
+    FamilyResult,
+    PairResult,
+    Setting,
+)
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from oddsmith.attributes import AttributeSpec, Direction
 from oddsmith.binning.binner import AttributeBinner
 from oddsmith.boosting.classifier import BoostedClassifier
+from oddsmith.common.attributes import AttributeSpec, Direction
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.scorecard.card import Scorecard
 

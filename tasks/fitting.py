@@ -10,8 +10,8 @@ import numpy as np
 from oddsmith.binning.leaks import find_leaks
 from oddsmith.boosting import tuning
 from oddsmith.boosting.classifier import BoostedClassifier
-from oddsmith.errors import InputError
-from oddsmith.keys import is_repeat
+from oddsmith.common.errors import InputError
+from oddsmith.common.keys import is_repeat
 from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.store.models import Models

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from oddsmith.decisions.policy import APPROVE
-from oddsmith.keys import DATE, ID, hash_ids, is_among
-from oddsmith.monitoring.gate import SwapSet, judge_challenger, swap_set
+from oddsmith.common.keys import DATE, ID, hash_ids, is_among
+from oddsmith.development.gate import SwapSet, judge_challenger, swap_set
 from oddsmith.schemas.loans import LOAN_ID
+from oddsmith.schemas.policy import APPROVE
 from oddsmith.schemas.version import Gate, Manifest
 from oddsmith.store import book, received
 from oddsmith.store.models import Models

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oddsmith import files, progress
-from oddsmith.errors import InputError
+from oddsmith.common import files, progress
+from oddsmith.common.errors import InputError
 from oddsmith.reports.summaries import describe_arriving
 from oddsmith.store import received
 from oddsmith.store.inbox import inbox_files, stamp_of, still_arriving

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oddsmith import files
-from oddsmith.errors import InputError
-from oddsmith.reading.staging import stage_file
+from oddsmith.common import files
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Contract, Purpose
 from oddsmith.schemas.receipt import Receipt, Stamp
 from oddsmith.schemas.staged import REASONS, ROW
+from oddsmith.sources.staging import stage_file
 from oddsmith.store import received, tables
 from oddsmith.store.inbox import stamp_of
 from oddsmith.store.project import STORE_FORMAT, Project

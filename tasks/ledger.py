@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from oddsmith import files
-from oddsmith.errors import InputError
+from oddsmith.common import files
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.results import ScoringResult
 from oddsmith.schemas.scores import BatchRecord, ScoreSummary
 from oddsmith.store import ledger, tables

@@ -102,7 +102,7 @@ def _measure(seen: Watched) -> _Measured:
         return _Measured(_notices(seen), seen.outcomes)
     grades, rules = (
         list(seen.version.policy.grades),
-        seen.version.project.settings.monitoring.rules(),
+        seen.version.project.settings.monitoring,
     )
     findings = {
         one.segment: watch_cohorts(one.cohorts, one.holdout, grades, one.attributes, rules)

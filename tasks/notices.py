@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from oddsmith.attributes import category_key
-from oddsmith.columns import as_categories
+from oddsmith.common.attributes import category_key
+from oddsmith.common.columns import as_categories
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.store import tables
 from oddsmith.store.received import Batch

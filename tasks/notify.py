@@ -8,7 +8,7 @@ from prefect.blocks.core import Block
 from prefect.client.orchestration import get_client
 from prefect.events import Event, Resource
 
-from oddsmith.errors import OddsmithError
+from oddsmith.common.errors import OddsmithError
 from oddsmith.store.project import Project
 
 ALARM_RAISED = "oddsmith.alarm.raised"

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddsmith.keys import Hashes, recurring_borrowers
+from oddsmith.common.keys import Hashes, recurring_borrowers
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.version import SplitSummary
 from oddsmith.store import tables

@@ -1,6 +1,6 @@
 """Change the champion."""
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.reports.summaries import TOO_GOOD
 from oddsmith.schemas.version import Manifest
 from oddsmith.store import registry

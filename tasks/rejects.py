@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.decisions import rejects
-from oddsmith.errors import InputError
-from oddsmith.keys import DATE, ID, hash_ids, is_among
-from oddsmith.memory import refuse_if_too_large
+from oddsmith.common.errors import InputError
+from oddsmith.common.keys import DATE, ID, hash_ids, is_among
+from oddsmith.common.memory import refuse_if_too_large
+from oddsmith.development import rejects
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.rejects import RejectInference, Sensitivity
 from oddsmith.schemas.settings.project import Settings

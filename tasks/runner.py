@@ -8,9 +8,9 @@ from prefect import Task
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from oddsmith import progress
-from oddsmith.errors import InputError
-from oddsmith.parallel import core_count
+from oddsmith.common import progress
+from oddsmith.common.errors import InputError
+from oddsmith.common.parallel import core_count
 from oddsmith.store.project import Project
 
 R = TypeVar("R")

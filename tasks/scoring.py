@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from oddsmith.decisions.policy import DECISIONS, Policy, decide
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
+from oddsmith.engine.policy import decide
+from oddsmith.schemas.policy import DECISIONS, Policy
 from oddsmith.schemas.scores import (
     DECISION_FIELDS,
     POSITION,

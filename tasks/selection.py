@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from oddsmith import files
-from oddsmith.errors import InputError
-from oddsmith.keys import hash_keys
+from oddsmith.common import files
+from oddsmith.common.errors import InputError
+from oddsmith.common.keys import hash_keys
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage, LoanCounts, Source
 from oddsmith.store import tables

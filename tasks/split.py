@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from oddsmith import splitting
-from oddsmith.errors import InputError
-from oddsmith.keys import DATE, ID
-from oddsmith.memory import refuse_if_too_large
+from oddsmith.common.errors import InputError
+from oddsmith.common.keys import DATE, ID
+from oddsmith.common.memory import refuse_if_too_large
+from oddsmith.development import splitting
 from oddsmith.schemas.loans import WEIGHT
 from oddsmith.schemas.version import Manifest, Part, SplitSummary
 from oddsmith.store import tables

@@ -9,8 +9,8 @@ from typing import ParamSpec, TypeVar
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
-from oddsmith import progress
-from oddsmith.errors import OddsmithError, StoreError
+from oddsmith.common import progress
+from oddsmith.common.errors import OddsmithError, StoreError
 
 P = ParamSpec("P")
 R = TypeVar("R")

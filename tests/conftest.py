@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 from hypothesis import settings
 
-from oddsmith.server import environment
-from oddsmith.server.address import LOOPBACK, new_password
-from oddsmith.server.launch import DATABASE, launched
-from oddsmith.server.session import send_last_records
+from oddsmith.orchestration import environment
+from oddsmith.orchestration.address import LOOPBACK, new_password
+from oddsmith.orchestration.launch import DATABASE, launched
+from oddsmith.orchestration.session import send_last_records
 
 # Before any test module imports Prefect.
 os.environ.update(environment.PRIVATE | environment.QUIET)

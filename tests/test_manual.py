@@ -27,7 +27,7 @@ def test_the_tutorial_runs_as_written(oddsmith, tmp_path, monkeypatch):
             assert outcome.status == 0, outcome.stderr
     assert len(oddsmith("models", "--json").json["versions"]) >= 2
     assert all(Path(name).exists() for name in ("scores.csv", "card.sql"))
-    assert last == "oddsmith serve"  # It never returns; tests/server runs it.
+    assert last == "oddsmith serve"  # It never returns; tests/orchestration runs it.
 
 
 def test_the_reference_lists_every_setting():

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Contract
 from oddsmith.schemas.settings.booster import BoosterSettings
 from oddsmith.schemas.settings.card import CardSettings

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from oddsmith.attributes import AttributeSpec
     from oddsmith.binning.binner import AttributeBinner
     from oddsmith.boosting.classifier import BoostedClassifier
+    from oddsmith.common.attributes import AttributeSpec
     from oddsmith.metrics.auc import delong_test
-    from oddsmith.reading.table import read_table
     from oddsmith.scorecard.card import Scorecard
+    from oddsmith.sources.table import read_table
     from oddsmith.store.versions import load_version
 
 __all__ = [
@@ -25,12 +25,12 @@ __all__ = [
 # Imported on first use, so that `oddsmith --help` does not wait for scikit-learn.
 _HOMES = {
     "AttributeBinner": "binning.binner",
-    "AttributeSpec": "attributes",
+    "AttributeSpec": "common.attributes",
     "BoostedClassifier": "boosting.classifier",
     "Scorecard": "scorecard.card",
     "delong_test": "metrics.auc",
     "load_version": "store.versions",
-    "read_table": "reading.table",
+    "read_table": "sources.table",
 }
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 
 ID, DATE, PROTECTED, TARGET = "loan_id", "applied_on", "sex", "bad"
 NEVER_LATE = -7.0

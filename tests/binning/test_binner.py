@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from oddsmith import AttributeBinner, AttributeSpec
 from oddsmith.binning.cuts import shortest_between
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 
 def loans(counts):

@@ -13,7 +13,7 @@ from oddsmith import BoostedClassifier
 from oddsmith.boosting import ensemble, tabulation
 from oddsmith.boosting.forest import BLANK_CODE, Forest, as_lightgbm_input
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.errors import StoreError
+from oddsmith.common.errors import StoreError
 
 
 def assert_matches_lightgbm(model, X):
@@ -78,7 +78,7 @@ def test_the_thread_count_changes_no_score(monkeypatch, loans, applicants, one_m
         monkeypatch.setattr(ensemble, "_CELLS_WORTH_THREADS", 0)
     scores = []
     for threads in 1, 2:
-        for module in "oddsmith.parallel", "oddsmith.boosting.ensemble":
+        for module in "oddsmith.common.parallel", "oddsmith.boosting.ensemble":
             monkeypatch.setattr(f"{module}.core_count", lambda threads=threads: threads)
         scores.append(BoostedClassifier(max_trees=10).fit(*loans).points(applicants))
     np.testing.assert_array_equal(*scores)

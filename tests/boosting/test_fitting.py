@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from oddsmith import AttributeSpec, BoostedClassifier
 from oddsmith.boosting.additive import Feature, fit_additive, sum_tables
 from oddsmith.boosting.folds import assign_folds
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.settings.booster import BoosterSettings
 
 

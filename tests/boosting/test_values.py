@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import AttributeSpec, BoostedClassifier
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 
 def mean_pd(model, X, **values):

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from oddsmith import AttributeSpec, BoostedClassifier, Scorecard
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.explanation.lime import Lime
 from oddsmith.scoring.model import CreditModel
 from oddsmith.scoring.scale import ScoreScale

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pytest
 
 from oddsmith import AttributeSpec, Scorecard
-from oddsmith.decisions.policy import Policy, decide
+from oddsmith.common.cells.text import tidy
+from oddsmith.engine.policy import decide
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.pmml import card_as_pmml
-from oddsmith.reading.text import tidy
+from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.settings.decisions import DecisionSettings
 
 REASONS = ["reason_1", "reason_2", "reason_3", "reason_4"]

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pytest
 from exports.cards import GRADES, REASONS, assert_same, edge_cases, expected, in_pypmml, with_column
 
-from oddsmith.decisions.policy import Policy
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.schemas.contract import Column
+from oddsmith.schemas.policy import Policy
 
 
 def test_edge_values_get_the_cards_score_pd_and_reasons(card, swapped_card):

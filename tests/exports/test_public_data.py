@@ -13,9 +13,9 @@ from exports.cards import (
 )
 
 from oddsmith import AttributeSpec, Scorecard
-from oddsmith.decisions.policy import Policy
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.sql import card_as_sql
+from oddsmith.schemas.policy import Policy
 from oddsmith.scoring.scale import default_cutoff
 
 

@@ -24,12 +24,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from oddsmith import AttributeSpec, Scorecard
-from oddsmith.decisions.policy import Policy
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.sql import card_as_sql
 from oddsmith.exports.sql_terms import as_double, exact
 from oddsmith.schemas.contract import Column
+from oddsmith.schemas.policy import Policy
 
 engines = pytest.mark.parametrize("run", [in_duckdb, in_sqlite])
 

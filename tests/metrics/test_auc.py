@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.metrics.auc import delong_test, estimate_auc
 
 

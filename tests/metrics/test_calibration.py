@@ -4,7 +4,7 @@ from scipy import special, stats
 from sklearn.metrics import brier_score_loss
 from statsmodels.stats.proportion import proportion_confint
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.metrics.calibration import (
     brier_score,
     estimate_level,

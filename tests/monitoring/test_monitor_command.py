@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from oddsmith.errors import OddsmithError
+from oddsmith.common.errors import OddsmithError
 from oddsmith.simulation import DATE, ID, TARGET, simulate_portfolio
 from oddsmith.store.history import read_history
 from oddsmith.store.project import Project

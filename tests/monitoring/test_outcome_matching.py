@@ -4,8 +4,8 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from oddsmith.monitoring.maturity import MaturityRule
 from oddsmith.monitoring.outcomes import OutcomeCounts, hashed, match_outcomes
+from oddsmith.store.maturity import MaturityRule
 
 RULE = MaturityRule()
 LOANS = hashed(

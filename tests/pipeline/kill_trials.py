@@ -18,9 +18,9 @@ from lender import Lender, portfolio
 
 from oddsmith import load_version
 from oddsmith.cli.app import main as command_line
-from oddsmith.server import environment
-from oddsmith.server.address import new_password
-from oddsmith.server.launch import launched
+from oddsmith.orchestration import environment
+from oddsmith.orchestration.address import new_password
+from oddsmith.orchestration.launch import launched
 from oddsmith.store import history, registry
 from oddsmith.store.project import Project
 

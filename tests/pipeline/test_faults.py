@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 from lender import save, snapshot
 
-from oddsmith import memory
+from oddsmith.common import memory
 from oddsmith.tasks import scoring
 
 

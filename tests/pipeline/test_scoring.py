@@ -9,7 +9,7 @@ import pytest
 from lender import KEY, save, snapshot
 
 from oddsmith import load_version
-from oddsmith.reading import source as blocks
+from oddsmith.sources import source as blocks
 from oddsmith.store import inbox
 from oddsmith.tasks import scoring
 

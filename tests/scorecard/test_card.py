@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.utils.estimator_checks import check_estimator
 
 from oddsmith import AttributeBinner, AttributeSpec, Scorecard
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.settings.card import CardSettings
 
 FORMS = ["levels", "woe", "means"]

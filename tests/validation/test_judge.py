@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddsmith.errors import InputError
-from oddsmith.reading import source
-from oddsmith.reading.staging import stage_file
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Contract
 from oddsmith.schemas.expectations import Between
+from oddsmith.sources import source
+from oddsmith.sources.staging import stage_file
 from oddsmith.validation import judge, repeats, suite
 
 COLUMNS = {

@@ -5,8 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.attributes import Trend
 from oddsmith.binning.cuts import print_number
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.levels import (
@@ -19,6 +17,8 @@ from oddsmith.binning.levels import (
 from oddsmith.binning.prebins import BLANKS, NO_ANSWERS, PreBins
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.table import LevelFigures
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.attributes import Trend
 
 _NAMES_IN_A_LABEL = 8
 _RESERVED_LABELS = (BLANK_LABEL, UNSEEN_LABEL, NO_ANSWER_LABEL, NO_INFORMATION_LABEL)

@@ -10,14 +10,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.assembly import Levels, assemble
 from oddsmith.binning.level_estimator import LevelEstimator
 from oddsmith.binning.optimal import optimal_levels
 from oddsmith.binning.rules import CategoryLevels
 from oddsmith.binning.table import level_table
 from oddsmith.binning.training_set import TrainingSet
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import AttributeSpec
+from oddsmith.common.errors import InputError
 
 
 class AttributeBinner(TransformerMixin, LevelEstimator):

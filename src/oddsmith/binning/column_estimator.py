@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.training_set import map_columns
-from oddsmith.columns import as_frame, find_columns, is_one_applicant
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import AttributeSpec
+from oddsmith.common.columns import as_frame, find_columns, is_one_applicant, is_single_precision
+from oddsmith.common.errors import InputError
 
 Code = TypeVar("Code", bound=np.integer[Any])
 
@@ -86,7 +86,7 @@ class ColumnEstimator(BaseEstimator):
         else:
             frame = self._named_frame(X)
             names = frame.columns.tolist()
-            if len(frame) != 1:
+            if len(frame) != 1 or any(map(is_single_precision, frame.dtypes)):
                 columns = [frame[names[at]] for at in find_columns(names, wanted)]
                 codes = np.empty((len(wanted), len(frame)), dtype=dtype)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Tally
+from oddsmith.common.arrays import Floats
 
 
 def credible_rates(categories: Tally) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 
 MOST_PREBINS = 64
 _QUANTILES = 32

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.levels import Codes
-from oddsmith.errors import InputError
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import InputError
+from oddsmith.common.parallel import kernel
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.prebins import PreBins, prebin
 from oddsmith.binning.training_set import TrainingSet
-from oddsmith.columns import as_numbers
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import AttributeSpec
+from oddsmith.common.columns import as_numbers
 
 # The strongest honest attributes in public credit data reach 0.86 alone, and whole models 0.97.
 _ATTRIBUTE_AUC = 0.93

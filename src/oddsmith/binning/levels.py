@@ -9,10 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import NO_ANSWER_CODE, AttributeSpec, Kind, Trend, Value, category_key
-from oddsmith.columns import as_numbers, distinct_values
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import (
+    NO_ANSWER_CODE,
+    AttributeSpec,
+    Kind,
+    Trend,
+    Value,
+    category_key,
+    with_truth_spellings,
+)
+from oddsmith.common.cells.text import tidy_value
+from oddsmith.common.columns import as_numbers, distinct_values
+from oddsmith.common.parallel import kernel
 
 Codes = NDArray[np.uint16]
 
@@ -82,7 +91,7 @@ class AttributeBins:
         if pd.isna(value):
             return self._blank_route
         if self.kind == "category":
-            return self._route_category(value)
+            return self._route_category(tidy_value(value))
         return int(self.route(pd.Series([value], name=self.name))[0])
 
     @cached_property
@@ -118,7 +127,7 @@ class AttributeBins:
         lost = dict.fromkeys(self.lost, self._blank_route + 2)
         if self.kind == "number":
             return {**self.codes, **lost}
-        return {**self.categories, **lost, "": self._blank_route}
+        return with_truth_spellings({**self.categories, **lost, "": self._blank_route})
 
     @cached_property
     def _number_router(self) -> "NumberRouter":

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.attributes import Trend
 from oddsmith.binning.credibility import credible_rates
 from oddsmith.binning.cuts import MOST_PREBINS
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.partition import best_partition
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.attributes import Trend
 
 # A turn in the trend must raise chi-squared by this much, and by this share.
 _TURN_DEVIANCE = 12

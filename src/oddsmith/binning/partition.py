@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.attributes import Trend
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.attributes import Trend
+from oddsmith.common.parallel import kernel
 
 # The direction of the first step in risk (0 for any), and how many phases the trend may have.
 _SHAPES = {"rising": (1, 1), "falling": (-1, 1), "peak": (1, 2), "valley": (-1, 2), "free": (0, 1)}

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.attributes import AttributeSpec, Kind, category_key
 from oddsmith.binning.cuts import candidate_cuts
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.levels import Codes, NumberRouter
-from oddsmith.columns import as_numbers, distinct_values, kind_of
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import AttributeSpec, Kind, category_key
+from oddsmith.common.columns import as_numbers, distinct_values, kind_of
+from oddsmith.common.errors import InputError
 
 # The last three pre-bins of every attribute.
 BLANKS, NO_ANSWERS, LOST = -3, -2, -1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.binning.evidence import Outcomes, Tally
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 CategoryLevels = Literal["grouped", "each"]
 

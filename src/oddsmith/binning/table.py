@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.levels import AttributeBins
+from oddsmith.common.arrays import Floats
 
 
 @dataclass(frozen=True)

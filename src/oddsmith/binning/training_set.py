@@ -7,12 +7,12 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from oddsmith.attributes import AttributeSpec
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins, prebin
-from oddsmith.columns import as_frame, as_outcomes, as_weights, find_columns
-from oddsmith.errors import InputError
-from oddsmith.parallel import map_in_threads
+from oddsmith.common.attributes import AttributeSpec
+from oddsmith.common.columns import as_frame, as_outcomes, as_weights, find_columns
+from oddsmith.common.errors import InputError
+from oddsmith.common.parallel import map_in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

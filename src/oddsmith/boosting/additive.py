@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting.coder import LEVELS
 from oddsmith.boosting.forest import BLANK_CODE, HAS_BLANKS, Forest
 from oddsmith.boosting.kernels import Codes
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.parallel import kernel
 
 _NEWTON_STEPS, _SWEEPS = 6, 2
 _RAMPS = 12

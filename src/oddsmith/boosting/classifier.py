@@ -9,8 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import leaks_in
 from oddsmith.binning.training_set import TrainingSet
@@ -20,7 +18,9 @@ from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.parallel import map_in_threads
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
+from oddsmith.common.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
 from oddsmith.scoring.reasons import ReasonBaseline
 from oddsmith.scoring.scale import ScoreScale

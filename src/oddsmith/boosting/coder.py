@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import AttributeSpec, Kind, category_key
 from oddsmith.boosting.kernels import Codes, find_levels
-from oddsmith.columns import as_numbers, distinct_values
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import AttributeSpec, Kind, category_key, with_truth_spellings
+from oddsmith.common.cells.text import tidy_value
+from oddsmith.common.columns import as_numbers, distinct_values
 
 LEVELS = 256
 NO_ANSWER, NO_INFORMATION = 254, 255
@@ -54,7 +55,7 @@ class Coder:
         if pd.isna(value) is True:
             return np.array([self.blank_level], dtype=np.uint8)
         if self.kind == "category":
-            return np.array([self._level_of_category(value)], dtype=np.uint8)
+            return np.array([self._level_of_category(tidy_value(value))], dtype=np.uint8)
         return self.levels(pd.Series([value], name=self.name))
 
     def levels_of_numbers(self, values: Floats) -> Codes:
@@ -85,7 +86,8 @@ class Coder:
 
     @cached_property
     def _level_of_key(self) -> dict[str, int]:
-        return dict(zip(self.keys, self.named_levels, strict=True)) | {"": self.blank_level}
+        levels = dict(zip(self.keys, self.named_levels, strict=True))
+        return with_truth_spellings(levels) | {"": self.blank_level}
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.attributes import AttributeSpec, category_key
 from oddsmith.binning.credibility import credible_rates
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import FOLDS, Folds
 from oddsmith.boosting.forest import BLANK_CODE
 from oddsmith.boosting.kernels import Codes
-from oddsmith.columns import as_categories, as_numbers, kind_of
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.attributes import AttributeSpec, category_key
+from oddsmith.common.columns import as_categories, as_numbers, kind_of
+from oddsmith.common.errors import InputError
 
 MOST_INTERVALS = 200
 MOST_SPECIAL_CODES = NO_ANSWER - MOST_INTERVALS - 1

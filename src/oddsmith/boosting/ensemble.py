@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.boosting.additive import (
     Feature,
@@ -21,9 +20,10 @@ from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides, Recipe, Stage, plan
 from oddsmith.boosting.scorer import Scorer
-from oddsmith.errors import OddsmithError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import OddsmithError
+from oddsmith.common.parallel import core_count, map_in_threads
 from oddsmith.metrics.calibration import calibrating_shift
-from oddsmith.parallel import core_count, map_in_threads
 
 try:
     import lightgbm

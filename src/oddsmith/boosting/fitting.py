@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Floats, Integers
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.additive import Feature
@@ -18,6 +17,7 @@ from oddsmith.boosting.forest import Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
+from oddsmith.common.arrays import Floats, Integers
 from oddsmith.metrics.calibration import calibrating_shift
 
 _CALIBRATION_ROWS = 400_000

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 FOLDS = 5
 SLICES = 20

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting.kernels import MOST_LEAVES
-from oddsmith.errors import StoreError
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.errors import StoreError
 
 BLANK_CODE = 255
 """Features are whole numbers below this. LightGBM is given NaN in its place."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.parallel import kernel
 
 Codes = NDArray[np.uint8]
 Places = NDArray[np.uint32]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats, Integers
 from oddsmith.boosting import kernels
 from oddsmith.boosting.forest import BLANK_CODE, DEFAULT_LEFT, HAS_BLANKS, Forest
 from oddsmith.boosting.kernels import Codes
+from oddsmith.common.arrays import Floats, Integers
 
 
 class Layout:

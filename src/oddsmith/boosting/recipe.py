@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from oddsmith.boosting.folds import FOLDS, SLICES
 from oddsmith.boosting.kernels import MOST_LEAVES
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 _COMMON_PER_RARE = 4
 _LEAST_COMMON_ROWS = 30_000

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.boosting import kernels
 from oddsmith.boosting.forest import DAMAGED, Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.layout import Layout
 from oddsmith.boosting.tabulation import ShapleyTables
-from oddsmith.errors import StoreError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import StoreError
 
 
 class Scorer:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
 from oddsmith.boosting import kernels
 from oddsmith.boosting.forest import Forest
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.layout import Layout
+from oddsmith.common.arrays import Floats
 
 PIECE_SPLITS = 8
 _MOST_TABLES = 32_768

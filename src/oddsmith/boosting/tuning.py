@@ -15,8 +15,8 @@ from sklearn.base import clone
 
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.boosting.folds import assign_folds
-from oddsmith.columns import as_frame, as_outcomes, as_weights
-from oddsmith.errors import InputError
+from oddsmith.common.columns import as_frame, as_outcomes, as_weights
+from oddsmith.common.errors import InputError
 from oddsmith.metrics.auc import estimate_auc
 
 Candidate = dict[str, float]

@@ -17,7 +17,7 @@ from oddsmith.cli import (
     train,
 )
 from oddsmith.cli.terminal import Terminal
-from oddsmith.errors import OddsmithError
+from oddsmith.common.errors import OddsmithError
 
 app = typer.Typer(
     help="Credit scoring from a file of past loans. Start with `oddsmith demo` or `oddsmith init`.",

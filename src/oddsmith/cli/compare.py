@@ -8,7 +8,8 @@ import typer
 from oddsmith.cli.options import HERE, AsOfOption, JsonOption, ProjectOption
 from oddsmith.cli.running import flow_session
 from oddsmith.cli.terminal import Terminal
-from oddsmith.comparison.families import FAMILIES, LEAST_LOANS, families_named
+from oddsmith.development.comparison.families import LEAST_LOANS, families_named
+from oddsmith.schemas.comparison import FAMILIES
 from oddsmith.store.project import Project
 
 

@@ -16,7 +16,7 @@ from oddsmith.cli.running import VALIDATION
 from oddsmith.cli.score import score
 from oddsmith.cli.terminal import Terminal
 from oddsmith.cli.train import train
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def demo(
 ) -> None:
     """Train, score, monitor and retrain on a simulated portfolio whose risk shifts."""
     from oddsmith.cli.simulated_lender import SimulatedLender
-    from oddsmith.server.session import open_session
+    from oddsmith.orchestration.session import open_session
 
     folder = folder or _unused_folder()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):

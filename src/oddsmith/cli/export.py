@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddsmith import files
-from oddsmith.attributes import dropped_as_leaks
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
 from oddsmith.cli.terminal import Terminal
-from oddsmith.errors import InputError
+from oddsmith.common import files
+from oddsmith.common.attributes import dropped_as_leaks
+from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:

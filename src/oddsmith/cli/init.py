@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddsmith import files
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
 from oddsmith.cli.terminal import Terminal, showing_progress
-from oddsmith.errors import InputError, OddsmithError
+from oddsmith.common import files
+from oddsmith.common.errors import InputError, OddsmithError
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
-    from oddsmith.reading.inference import Proposal
     from oddsmith.schemas.contract import Column, ReadingSettings, Role
+    from oddsmith.sources.inference import Proposal
 
 
 def _option(name: str, metavar: str, text: str) -> object:
@@ -55,7 +55,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Read a file of past loans, and write the contract and the settings to oddsmith.toml."""
-    from oddsmith.reading.inference import propose_contract
+    from oddsmith.sources.inference import propose_contract
 
     folder = Project(project.expanduser().resolve())
     if folder.settings_file.exists():

@@ -8,7 +8,7 @@ from oddsmith.cli.terminal import showing_progress
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
-    from oddsmith.server.session import Session
+    from oddsmith.orchestration.session import Session
 
 VALIDATION = "oddsmith.validation.suite"
 CHARTS = "oddsmith.reports.holdout_charts"
@@ -18,7 +18,7 @@ CHARTS = "oddsmith.reports.holdout_charts"
 @contextmanager
 def flow_session(project: Project, *, aside: Sequence[str] = ()) -> Iterator["Session"]:
     """A Prefect server and a progress bar. Import the flow inside, while the server starts."""
-    from oddsmith.server.session import open_session
+    from oddsmith.orchestration.session import open_session
 
     project.prepare()
     with showing_progress(), open_session(project, aside=aside) as session:

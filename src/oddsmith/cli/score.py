@@ -8,7 +8,7 @@ import typer
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
 from oddsmith.cli.running import VALIDATION, flow_session
 from oddsmith.cli.terminal import Terminal
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
 
 

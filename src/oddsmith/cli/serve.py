@@ -13,7 +13,7 @@ from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
-    from oddsmith.server.serving import Served
+    from oddsmith.orchestration.serving import Served
 
 PortOption = Annotated[
     int,
@@ -25,7 +25,7 @@ def serve(
     port: PortOption = 4200, project: ProjectOption = HERE, as_json: JsonOption = False
 ) -> None:
     """Run the Prefect server and UI, and every flow on its schedule."""
-    from oddsmith.server.serving import serve_project
+    from oddsmith.orchestration.serving import serve_project
 
     terminal = Terminal(as_json)
     opened = Project.open(project)

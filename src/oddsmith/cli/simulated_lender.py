@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from oddsmith import keys
-from oddsmith.decisions.policy import APPROVE, DECLINE
+from oddsmith.common import keys
+from oddsmith.schemas.policy import APPROVE, DECLINE
 from oddsmith.simulation import DATE, ID, TARGET, simulate_portfolio
 from oddsmith.store import ledger
 from oddsmith.store.inbox import QUIET_SECONDS

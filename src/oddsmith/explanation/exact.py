@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from oddsmith.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE
 from oddsmith.binning.levels import NO_ANSWER_LABEL, NO_INFORMATION_LABEL
+from oddsmith.common.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE
 from oddsmith.scoring.model import CreditModel
 from oddsmith.scoring.reasons import ReasonMethod
 

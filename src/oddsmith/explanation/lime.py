@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from oddsmith.arrays import Floats
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import InputError
 from oddsmith.explanation.neighbours import Applicant, Background
 from oddsmith.scoring.model import CreditModel
 

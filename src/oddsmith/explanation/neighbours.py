@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import AttributeSpec, category_key
-from oddsmith.columns import (
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import AttributeSpec, category_key
+from oddsmith.common.columns import (
     BLANK,
     as_categories,
     as_frame,
@@ -19,8 +19,8 @@ from oddsmith.columns import (
     find_columns,
     kind_of,
 )
-from oddsmith.errors import InputError
-from oddsmith.parallel import kernel
+from oddsmith.common.errors import InputError
+from oddsmith.common.parallel import kernel
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from oddsmith.attributes import category_key
 from oddsmith.binning.levels import AttributeBins
-from oddsmith.decisions.policy import Policy
-from oddsmith.errors import InputError
-from oddsmith.reading import text
+from oddsmith.common.attributes import category_key, with_truth_spellings
+from oddsmith.common.cells import text
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Column
+from oddsmith.schemas.policy import Policy
 from oddsmith.scoring.reasons import SHORTFALL_STEP
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Attribute:
         """Each known category's level, under its key and under the key with accents apart."""
         lost = set(self.bins.lost)
         known = {key: level for key, level in self.bins.categories.items() if key not in lost}
+        known = with_truth_spellings(known)
         return {unicodedata.normalize("NFD", key): level for key, level in known.items()} | known
 
     def spellings_by_level(self) -> dict[int, list[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from xlsxwriter import Workbook
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.scores import WORKBOOK_ROWS
 from oddsmith.exports.workbook import open_workbook

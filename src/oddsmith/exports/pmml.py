@@ -6,10 +6,11 @@ from importlib import metadata
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.binning.cuts import print_number
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.common.cells.numbers import BLANK_WORDS
+from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.exports.card import PADDING, Attribute, ExportedCard
-from oddsmith.reading.numbers import BLANK_WORDS
-from oddsmith.reading.text import BLANK_TEXTS
-from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
+from oddsmith.scoring.reasons import group_by_wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONSTANT = re.compile("(<Constant [^>]*>)([^<]*)")

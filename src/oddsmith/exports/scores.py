@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from oddsmith import files
-from oddsmith.errors import InputError
+from oddsmith.common import files
+from oddsmith.common.errors import InputError
 from oddsmith.store import tables
 
 WORKBOOK_ROWS = 1_048_575

@@ -7,8 +7,8 @@ from itertools import zip_longest
 from sqlglot import exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-from oddsmith.decisions.policy import APPROVE, DECLINE, REFER
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.sql_inputs import PORTABLE, TESTED_DIALECTS, CategoryInput, NumberInput
 from oddsmith.exports.sql_terms import (
@@ -25,8 +25,9 @@ from oddsmith.exports.sql_terms import (
     text,
     total,
 )
+from oddsmith.schemas.policy import APPROVE, DECLINE, REFER
 from oddsmith.schemas.scores import MODEL_VERSION, RESERVED_NAMES
-from oddsmith.scoring.reasons import REASON_COLUMNS, group_by_wording
+from oddsmith.scoring.reasons import group_by_wording
 
 DEFAULT_TABLE = "applicants"
 DIALECTS = (PORTABLE, *sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql", "solr", "tableau"}))
@@ -206,7 +207,7 @@ def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict
     above_even = exp.Paren(this=minus(column(_SCORE), approximate(scale.offset)))
     odds = exp.Exp(this=divide(above_even, approximate(scale.factor)))
     *grades, (last_grade, _) = policy.grades.items()
-    approved = passes(_WORST, min(policy.cutoff_pd, policy.refer_pd or 1))
+    approved = passes(_WORST, policy.highest_approved_pd)
     return {
         "score": column(_SCORE),
         "pd": divide(approximate(1), exp.Paren(this=total([exact(1), odds]))),

@@ -6,6 +6,8 @@ from functools import cache, cached_property
 
 from sqlglot import exp
 
+from oddsmith.common.cells.numbers import BLANK_WORDS
+from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.exports.card import PADDING, Attribute
 from oddsmith.exports.sql_terms import (
     Sql,
@@ -18,8 +20,6 @@ from oddsmith.exports.sql_terms import (
     is_null,
     text,
 )
-from oddsmith.reading.numbers import BLANK_WORDS
-from oddsmith.reading.text import BLANK_TEXTS
 
 PORTABLE = "portable"
 """The dialect that runs unchanged in DuckDB and in SQLite."""

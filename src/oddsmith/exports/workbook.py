@@ -9,7 +9,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.worksheet import Worksheet
 
-from oddsmith import files
+from oddsmith.common import files
 
 
 class _TextSheet(Worksheet):  # type: ignore[misc]

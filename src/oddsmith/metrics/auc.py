@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from oddsmith.arrays import Floats
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import InputError
 
 Z_95, Z_99 = 1.959963984540054, 2.5758293035489004
 """Two-sided."""

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from oddsmith.arrays import Floats
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import InputError
 
 _SMALLEST_PD = 1e-12
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 
 
 def stability_terms(before: ArrayLike, now: ArrayLike) -> Floats:

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 from oddsmith.metrics.auc import auc_and_influence
-from oddsmith.monitoring.cohorts import Period, remember
+from oddsmith.monitoring.cohorts import Period
 from oddsmith.monitoring.performance import Assessment
 from oddsmith.monitoring.population import APPROVED, HOLDOUT, SCORE
 from oddsmith.monitoring.rows import Rows
-from oddsmith.monitoring.rules import AlarmRules
 from oddsmith.monitoring.sequential import Episode, SequentialTest, dependence
+from oddsmith.schemas.settings.monitoring import MonitoringSettings
 
 AlarmKind = Literal["gini", "calibration", "population"]
 
@@ -38,7 +38,7 @@ class Alarm:
     message: str
 
 
-def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Alarm]:
+def gini_alarms(assessments: Sequence[Assessment], rules: MonitoringSettings) -> list[Alarm]:
     periods = [one.period for one in assessments if one.ranking]
     if not periods:
         return []
@@ -66,7 +66,7 @@ def gini_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Al
     return alarms
 
 
-def calibration_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> list[Alarm]:
+def calibration_alarms(assessments: Sequence[Assessment], rules: MonitoringSettings) -> list[Alarm]:
     periods = [one.period for one in assessments if one.level]
     if not periods:
         return []
@@ -97,7 +97,7 @@ def calibration_alarms(assessments: Sequence[Assessment], rules: AlarmRules) -> 
 
 
 def population_alarms(
-    periods: Sequence[Period], stability: pd.DataFrame, rules: AlarmRules
+    periods: Sequence[Period], stability: pd.DataFrame, rules: MonitoringSettings
 ) -> list[Alarm]:
     """A spell ends at the first full period whose shift is under half the material size."""
     if stability.empty:
@@ -153,12 +153,8 @@ def _covariance(
     """That of the periods' gaps, given each one's variance were no borrower to recur."""
     if not periods[0].among.borrowers_recur:
         return np.diag(variance)
-
-    def measure() -> Floats:
-        loans = [period.rows.with_outcomes for period in periods]
-        return dependence([*map(influence, loans)], [np.asarray(one.borrower) for one in loans])
-
-    shared = np.array(remember(influence.__name__, periods, measure))
+    loans = [period.rows.with_outcomes for period in periods]
+    shared = dependence([*map(influence, loans)], [np.asarray(one.borrower) for one in loans])
     return np.asarray(shared * np.sqrt(np.outer(variance, variance)))
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 from oddsmith.metrics.auc import AucEstimate, auc_and_influence, estimate_auc
 from oddsmith.metrics.curves import ks_statistic
 from oddsmith.monitoring.rows import Rows

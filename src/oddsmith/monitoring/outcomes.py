@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.keys import DATE, ID, NOT_FOUND, find, hash_ids_and_keys, is_among, is_repeat
-from oddsmith.monitoring.maturity import Dates, MaturityRule
+from oddsmith.common.keys import DATE, ID, NOT_FOUND, find, hash_ids_and_keys, is_among, is_repeat
+from oddsmith.store.maturity import Dates, MaturityRule
 
 BORROWER, KEY = "borrower", "key"
 """The hash of a row's id, and that of its id with its date."""

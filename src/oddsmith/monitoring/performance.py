@@ -1,19 +1,18 @@
 """Ranking and calibration in one period, overall and by grade."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 from oddsmith.metrics.auc import AucEstimate, estimate_auc
 from oddsmith.metrics.calibration import brier_score, jeffreys_figures, standard_error_of_mean
 from oddsmith.metrics.ranking import ecb_auc_p, estimate_ks, expected_gini
 from oddsmith.monitoring.baseline import Baseline, Expectation
-from oddsmith.monitoring.cohorts import Period, remember
+from oddsmith.monitoring.cohorts import Period
 from oddsmith.monitoring.rows import Rows
 
 Figures = dict[str, Any]
@@ -52,50 +51,39 @@ class Assessment:
 
 
 def assess_mature(period: Period, baseline: Baseline, grades: list[str]) -> Assessment:
-    def measure() -> tuple[Any, ...]:
-        rows, loans, ranking = period.rows, period.rows.with_outcomes, None
-        if min(loans.bads, loans.goods) >= 2:
-            ranking = estimate_auc(
-                loans.bad, loans.pd, sample_weight=loans.weight, groups=loans.borrower
-            )
-        expected = baseline.like(loans) if len(loans) else None
-        declined = rows.bad[~rows.approved]
-        return (
-            _mature_figures(period, ranking, expected),
-            _grade_figures(period, grades, mature=True),
-            _ranking_evidence(loans, ranking, expected) if period.full else None,
-            _level_evidence(loans) if period.full else None,
-            float(np.mean(~np.isnan(declined))) if len(declined) else 0.0,
+    rows, loans, ranking = period.rows, period.rows.with_outcomes, None
+    if min(loans.bads, loans.goods) >= 2:
+        ranking = estimate_auc(
+            loans.bad, loans.pd, sample_weight=loans.weight, groups=loans.borrower
         )
-
-    figures, by_grade, ranking, level, declines_booked = remember("mature", [period], measure)
-    evidence = ranking and RankingEvidence(*ranking), level and LevelEvidence(*level)
-    return Assessment(period, figures, by_grade, *evidence, declines_booked)
+    expected = baseline.like(loans) if len(loans) else None
+    declined = rows.bad[~rows.approved]
+    return Assessment(
+        period,
+        _mature_figures(period, ranking, expected),
+        _grade_figures(period, grades, mature=True),
+        _ranking_evidence(loans, ranking, expected) if period.full else None,
+        _level_evidence(loans) if period.full else None,
+        float(np.mean(~np.isnan(declined))) if len(declined) else 0.0,
+    )
 
 
 def assess_immature(
     period: Period, baseline: Baseline, grades: list[str], declines_booked: float
 ) -> Assessment:
     """No outcome is used. `declines_booked` is the share of declines that become loans."""
-
-    def measure() -> tuple[Figures, list[Figures]]:
-        figures = _applicant_figures(period) | {"status": NOT_MATURE}
-        weight = period.rows.weight * np.where(period.rows.approved, 1, declines_booked)
-        loans = replace(period.rows, weight=weight).take(weight > 0)
-        if period.full and len(loans):
-            figures["estimated_gini"] = expected_gini(loans.pd, sample_weight=loans.weight)
-            figures |= _baseline_figures(baseline.like(loans))
-        return figures, _grade_figures(period, grades, mature=False)
-
-    return Assessment(period, *remember(("immature", declines_booked), [period], measure))
+    figures = _applicant_figures(period) | {"status": NOT_MATURE}
+    weight = period.rows.weight * np.where(period.rows.approved, 1, declines_booked)
+    loans = replace(period.rows, weight=weight).take(weight > 0)
+    if period.full and len(loans):
+        figures["estimated_gini"] = expected_gini(loans.pd, sample_weight=loans.weight)
+        figures |= _baseline_figures(baseline.like(loans))
+    return Assessment(period, figures, _grade_figures(period, grades, mature=False))
 
 
 def grade_migration(periods: list[Period], grades: list[str]) -> pd.DataFrame:
     """Each recurring borrower's last grade in a period, beside that in the period before."""
-    moves: list[Figures] = []
-    for pair in pairwise(periods):
-        moves += remember("migration", pair, partial(_moves, *pair, grades))
-    return pd.DataFrame(moves)
+    return pd.DataFrame([move for pair in pairwise(periods) for move in _moves(*pair, grades)])
 
 
 def _moves(before: Period, now: Period, grades: list[str]) -> list[Figures]:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats, Integers, Mask
 from oddsmith.binning.levels import BLANK_LABEL, NO_INFORMATION_LABEL, UNSEEN_LABEL
+from oddsmith.common.arrays import Floats, Integers, Mask
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
-from oddsmith.monitoring.cohorts import Cohorts, Period, remember
+from oddsmith.monitoring.cohorts import Cohorts, Period
 from oddsmith.monitoring.rows import Rows
-from oddsmith.monitoring.rules import BUDGET_PERIODS, AlarmRules
+from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS, MonitoringSettings
 
 SCORE = "(score)"
 """Stands beside the attributes' names."""
@@ -48,7 +48,7 @@ def count_levels(
 
 def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
     """The score as an attribute, whose levels are the holdout's tenths."""
-    edges = np.array(cohorts.remember("score edges", [], lambda: _tenths(holdout)))
+    edges = _tenths(holdout)
 
     def count(rows: Rows) -> Floats:
         band = np.searchsorted(edges, rows.pd)
@@ -57,7 +57,7 @@ def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
         )
         return np.asarray(counts[0])
 
-    now = cohorts.of_each("score counts", count, range(len(cohorts.all)))
+    now = [count(cohort.rows) for cohort in cohorts.all]
     bounds = zip([0, *edges], [*edges, 1], strict=True)
     labels = [f"PD {low:.1%} to {high:.1%}" for low, high in bounds]
     return LevelCounts(labels, np.array(now), count(holdout))
@@ -71,7 +71,10 @@ def _tenths(holdout: Rows) -> Floats:
 
 
 def measure_stability(
-    periods: list[Period], holdout: Rows, counts: Mapping[str, LevelCounts], rules: AlarmRules
+    periods: list[Period],
+    holdout: Rows,
+    counts: Mapping[str, LevelCounts],
+    rules: MonitoringSettings,
 ) -> pd.DataFrame:
     """A row for each period, attribute and population that has something to be set against.
 
@@ -81,7 +84,7 @@ def measure_stability(
     """
     if not periods:
         return pd.DataFrame()
-    sizes = np.array([_independent_rows_in(period) for period in periods])
+    sizes = np.array([_independent_rows(period.rows) for period in periods])
     holdout_sizes = _independent_rows(holdout)
     significant = rules.false_alarm_budget / 2 / (BUDGET_PERIODS * 2 * len(counts))
     names = pd.DataFrame([period.names for period in periods])
@@ -98,10 +101,6 @@ def measure_stability(
     table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     table = table.sort_values("place", kind="stable", ignore_index=True)
     return pd.concat([names.iloc[table["place"]].reset_index(drop=True), table], axis=1)
-
-
-def _independent_rows_in(period: Period) -> Any:
-    return remember("independent rows", [period], lambda: _independent_rows(period.rows))
 
 
 def _independent_rows(rows: Rows) -> Floats:

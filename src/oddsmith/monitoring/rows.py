@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats, Integers, Mask
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats, Integers, Mask
+from oddsmith.common.errors import InputError
 
 
 @dataclass(frozen=True)

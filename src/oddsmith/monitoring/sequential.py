@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from oddsmith.arrays import Floats
-from oddsmith.monitoring.rules import BUDGET_PERIODS
+from oddsmith.common.arrays import Floats
+from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS
 
 _LONGEST_RUN = 24
 _SIMULATED_HISTORIES = 20_000

@@ -12,7 +12,7 @@ from oddsmith.monitoring.cohorts import Cohorts, Period
 from oddsmith.monitoring.performance import assess_immature, assess_mature, grade_migration
 from oddsmith.monitoring.population import SCORE, LevelCounts, measure_stability, score_counts
 from oddsmith.monitoring.rows import Rows
-from oddsmith.monitoring.rules import AlarmRules
+from oddsmith.schemas.settings.monitoring import MonitoringSettings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def watch(
     *,
     mature: Collection[str],
     attributes: Mapping[str, LevelCounts] | None = None,
-    rules: AlarmRules | None = None,
+    rules: MonitoringSettings | None = None,
 ) -> Findings:
     """Judge one model on applications that it was not trained on.
 
@@ -42,7 +42,9 @@ def watch(
     """
     grades = [str(grade) for grade in applications["grade"].cat.categories]
     cohorts = Cohorts.of(applications, mature)
-    return watch_cohorts(cohorts, Rows.of(holdout), grades, attributes or {}, rules or AlarmRules())
+    return watch_cohorts(
+        cohorts, Rows.of(holdout), grades, attributes or {}, rules or MonitoringSettings()
+    )
 
 
 def watch_cohorts(
@@ -50,9 +52,9 @@ def watch_cohorts(
     holdout: Rows,
     grades: list[str],
     attributes: Mapping[str, LevelCounts],
-    rules: AlarmRules,
+    rules: MonitoringSettings,
 ) -> Findings:
-    """As `watch`, for cohorts that are read only where a figure is not remembered."""
+    """As `watch`, for applications that are already divided into cohorts."""
     baseline = Baseline(holdout)
     ripe = [place for place in cohorts.present if cohorts.all[place].mature]
     unripe = [place for place in cohorts.present if not cohorts.all[place].mature]
@@ -94,7 +96,7 @@ def _pool_by_outcomes(cohorts: Cohorts, ripe: list[int], least: int) -> list[Per
     def tally(rows: Rows) -> tuple[int, int, float]:
         return len(loans := rows.with_outcomes), loans.bads, float(loans.pd.sum())
 
-    tallies = dict(zip(ripe, cohorts.of_each("outcomes", tally, ripe), strict=True))
+    tallies = {place: tally(cohorts.all[place].rows) for place in ripe}
 
     def enough(pooled: list[int]) -> bool:
         loans, *seen_or_due = np.sum([tallies[place] for place in pooled], axis=0)
@@ -104,7 +106,7 @@ def _pool_by_outcomes(cohorts: Cohorts, ripe: list[int], least: int) -> list[Per
 
 
 def _score_psi(
-    periods: list[Period], holdout: Rows, counts: LevelCounts, rules: AlarmRules
+    periods: list[Period], holdout: Rows, counts: LevelCounts, rules: MonitoringSettings
 ) -> "pd.Series[float]":
     """The larger of each period's comparisons."""
     return measure_stability(periods, holdout, {SCORE: counts}, rules).groupby("place")["psi"].max()

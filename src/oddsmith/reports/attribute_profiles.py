@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
+from oddsmith.common.arrays import Floats
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
 from oddsmith.reports.holdout import Holdout, Row
 from oddsmith.reports.pages import records

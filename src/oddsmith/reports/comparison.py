@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from markupsafe import Markup
 
-from oddsmith.comparison.families import Family, Setting
 from oddsmith.reports import charts, formats
 from oddsmith.reports.blocks import Block, Line, Table
 from oddsmith.reports.formats import estimate
 from oddsmith.reports.pages import write_page
-from oddsmith.schemas.comparison import ComparisonResult
+from oddsmith.schemas.comparison import ComparisonResult, Family, Setting
 
 _SIGNIFICANT = 0.05
 _ATTRIBUTES_NAMED, _ATTRIBUTES_CHARTED = 5, 20

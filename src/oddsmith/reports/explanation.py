@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from oddsmith import files
 from oddsmith.binning.levels import NO_INFORMATION_LABEL
+from oddsmith.common import files
 from oddsmith.explanation.exact import Part
 from oddsmith.explanation.lime import RUNS, LimeExplanation
 from oddsmith.reports import formats

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.decisions import fairness
-from oddsmith.decisions.cutoffs import cutoff_table
-from oddsmith.decisions.rates import ScoredLoans
-from oddsmith.keys import recurring_borrowers
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.common.keys import recurring_borrowers
+from oddsmith.metrics import fairness
 from oddsmith.metrics.curves import cumulative_shares
+from oddsmith.metrics.cutoffs import cutoff_table
+from oddsmith.metrics.rates import ScoredLoans
 from oddsmith.reports.pages import records
 from oddsmith.schemas.loans import BAD, LOAN_ID, MODEL_KINDS, PD, WEIGHT, ModelKind
-from oddsmith.scoring.reasons import REASON_COLUMNS
 from oddsmith.store import tables
 from oddsmith.store.versions import HOLDOUT, Version
 

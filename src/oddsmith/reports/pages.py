@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.reports import formats
 
 _FILTERS = (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.store import registry
 from oddsmith.store.versions import Version
 

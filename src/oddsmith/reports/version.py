@@ -10,9 +10,9 @@ import pandas as pd
 from markupsafe import Markup
 from pydantic import BaseModel
 
-from oddsmith import sidecar
-from oddsmith.attributes import dropped_as_leaks
-from oddsmith.decisions.fairness import FEW_LOANS
+from oddsmith.common import sidecar
+from oddsmith.common.attributes import dropped_as_leaks
+from oddsmith.metrics.fairness import FEW_LOANS
 from oddsmith.reports import findings
 from oddsmith.reports.attribute_profiles import Profile, profile_attributes
 from oddsmith.reports.holdout import Holdout, Row

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.levels import Codes
 from oddsmith.binning.prebins import PreBins
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.parallel import kernel
 
 
 class Backfit:

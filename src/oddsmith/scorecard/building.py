@@ -7,12 +7,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from oddsmith.attributes import FORCED_OUT, dropped_as_leaks
 from oddsmith.binning.leaks import leaks_in
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training_set import TrainingSet
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import FORCED_OUT, dropped_as_leaks
+from oddsmith.common.errors import InputError
 from oddsmith.scorecard.forms import fit_levels, fit_woe
 from oddsmith.scorecard.level_means import fit_means
 from oddsmith.scorecard.screening import p_value, significant

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import AttributeSpec, Direction
 from oddsmith.binning.assembly import trend_of
 from oddsmith.binning.level_estimator import LevelEstimator
 from oddsmith.binning.rules import CategoryLevels
 from oddsmith.binning.table import level_table
 from oddsmith.binning.training_set import TrainingSet
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import AttributeSpec, Direction
 from oddsmith.scorecard.building import ContributionForm, ModelRules, build_model
 from oddsmith.scorecard.scaling import Scaling, ScalingRules, scale_model
 from oddsmith.scorecard.totals import PointTables

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.assembly import Levels, assemble
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.optimal import optimal_levels
 from oddsmith.binning.rules import LevelRules
+from oddsmith.common.arrays import Floats
 from oddsmith.scorecard.backfitting import Backfit
 from oddsmith.scorecard.selection import Candidate
 from oddsmith.scorecard.steps import cut_shape, follow_woe, is_adjustable, join_small_steps

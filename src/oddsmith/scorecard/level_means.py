@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize, special
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.assembly import Levels
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training_set import TrainingSet
-from oddsmith.columns import as_numbers
+from oddsmith.common.arrays import Floats
+from oddsmith.common.columns import as_numbers
 from oddsmith.scorecard.forms import believable_share, best_levels
 from oddsmith.scorecard.selection import Candidate
 from oddsmith.scorecard.steps import follow_woe

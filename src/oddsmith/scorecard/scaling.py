@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.arrays import Floats
-from oddsmith.errors import InputError
+from oddsmith.common.arrays import Floats
+from oddsmith.common.errors import InputError
 from oddsmith.metrics.calibration import calibrating_shift
 from oddsmith.scorecard.terms import Term, sum_by_row
 from oddsmith.scoring.scale import ScoreScale

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins
+from oddsmith.common.arrays import Floats
 from oddsmith.scorecard.smoothing import Smoother
 
 _CORRELATION_ROWS = 100_000

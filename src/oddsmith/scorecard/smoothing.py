@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins
+from oddsmith.common.arrays import Floats
 
 # The prior variances of a shape, averaged by how well each explains the data.
 _VARIANCES = np.geomspace(0.04, 3, 12)[:, None] ** 2

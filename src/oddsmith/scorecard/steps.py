@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import optimize
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.attributes import Trend
 from oddsmith.binning.evidence import Outcomes, Tally, span_sums
 from oddsmith.binning.optimal import rank_categories
 from oddsmith.binning.partition import best_partition
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
+from oddsmith.common.arrays import Floats, Integers
+from oddsmith.common.attributes import Trend
 
 # What a turn in the trend must gain, as a chi-squared and as a share of the whole.
 _TURN_COST = 4.0

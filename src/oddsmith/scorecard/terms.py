@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
 from oddsmith.binning.assembly import Levels
 from oddsmith.binning.prebins import PreBins
+from oddsmith.common.arrays import Floats, Integers
 from oddsmith.scorecard.totals import add_looked_up
 
 

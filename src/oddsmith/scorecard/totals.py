@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
 from oddsmith.binning.levels import AttributeBins, Codes
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.parallel import kernel
 from oddsmith.scoring.model import Evaluation
 from oddsmith.scoring.scale import ScoreScale
 

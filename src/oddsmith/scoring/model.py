@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from oddsmith.arrays import Floats
-from oddsmith.attributes import AttributeSpec
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import REASON_COLUMNS, AttributeSpec
 from oddsmith.scoring.reasons import (
-    REASON_COLUMNS,
     ReasonBaseline,
     ReasonMethod,
     group_by_wording,

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Floats
-from oddsmith.parallel import kernel
+from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.common.parallel import kernel
 from oddsmith.scoring.scale import shifted_pd
 
 ReasonMethod = Literal["cutoff", "average"]
 
-REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")
 NO_REASON = -1
 # Shortfalls are compared in whole steps of this size (in log-odds), so that rounding noise
 # neither invents a reason nor reorders a tie. Ties go to the earlier attribute.

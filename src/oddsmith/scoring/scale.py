@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from oddsmith.errors import InputError
+from oddsmith.common.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Mask
-from oddsmith.decisions.policy import APPROVE
-from oddsmith.keys import DATE, ID, Hashes, hash_keys, is_among
-from oddsmith.monitoring.maturity import MaturityRule
+from oddsmith.common.arrays import Mask
+from oddsmith.common.keys import DATE, ID, Hashes, hash_keys, is_among
 from oddsmith.monitoring.outcomes import BORROWER, KEY, hashed
+from oddsmith.schemas.policy import APPROVE
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import BOOKED, KNOWN_ON
 from oddsmith.store import ledger, received
+from oddsmith.store.maturity import MaturityRule
 from oddsmith.store.project import Project
 
 

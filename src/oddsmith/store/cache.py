@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddsmith import files
+from oddsmith.common import files
 
 Result = TypeVar("Result")
 

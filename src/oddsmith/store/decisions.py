@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 import pyarrow.compute as pc
 
-from oddsmith.decisions.policy import decide
-from oddsmith.errors import InputError, StoreError
+from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.common.errors import InputError, StoreError
+from oddsmith.engine.policy import decide
 from oddsmith.explanation.exact import Breakdown, Part, break_down
 from oddsmith.schemas.scores import DECISION_FIELDS, POSITION, BatchRecord
-from oddsmith.scoring.reasons import REASON_COLUMNS
 from oddsmith.store import ledger, received, tables
 from oddsmith.store.project import Project, damaged
 from oddsmith.store.versions import Version, open_version

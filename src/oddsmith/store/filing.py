@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from oddsmith.decisions.policy import APPROVE, DECLINE
-from oddsmith.keys import DATE, Hashes, hash_keys, is_among
+from oddsmith.common.keys import DATE, Hashes, hash_keys, is_among
 from oddsmith.monitoring.outcomes import BORROWER, KEY, hashed
+from oddsmith.schemas.policy import APPROVE, DECLINE
 from oddsmith.schemas.scores import POSITION, BatchRecord
 from oddsmith.schemas.staged import BOOKED
 from oddsmith.store import book, ledger, received

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.keys import NOT_FOUND, Hashes
-from oddsmith.parallel import kernel
+from oddsmith.common.keys import NOT_FOUND, Hashes
+from oddsmith.common.parallel import kernel
 
 Slots = NDArray[np.int32]
 

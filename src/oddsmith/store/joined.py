@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.arrays import Floats, Mask
-from oddsmith.keys import DATE
-from oddsmith.monitoring.maturity import MaturityRule
+from oddsmith.common.arrays import Floats, Mask
+from oddsmith.common.keys import DATE
 from oddsmith.monitoring.outcomes import OutcomeCounts, days_of_change, match_outcomes
 from oddsmith.store import book
 from oddsmith.store.cache import Cache
 from oddsmith.store.filing import FiledLoans, FiledReports
+from oddsmith.store.maturity import MaturityRule
 
 
 class JoinedCohort:

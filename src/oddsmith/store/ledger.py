@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.schemas.scores import POSITION, BatchRecord
 from oddsmith.store import tables
 from oddsmith.store.project import Project

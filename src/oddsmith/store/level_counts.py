@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from oddsmith.arrays import Floats, Integers, Mask
 from oddsmith.binning.levels import BLANK_LABEL, AttributeBins
+from oddsmith.common.arrays import Floats, Integers, Mask
 from oddsmith.monitoring.population import LevelCounts, count_levels
 from oddsmith.store import tables
 from oddsmith.store.received import Batch

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.schemas.loans import ModelKind
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from oddsmith.keys import DATE, ID, hash_keys
-from oddsmith.monitoring.maturity import MaturityRule
+from oddsmith.common.keys import DATE, ID, hash_keys
 from oddsmith.monitoring.outcomes import hashed, match_outcomes
 from oddsmith.schemas.contract import DataSettings
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import BOOKED, KNOWN_ON
 from oddsmith.schemas.version import LoanCounts
 from oddsmith.store import book, received
+from oddsmith.store.maturity import MaturityRule
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.decisions.policy import DECISIONS
-from oddsmith.keys import NOT_FOUND, hash_ids_and_keys
+from oddsmith.common.keys import NOT_FOUND, hash_ids_and_keys
+from oddsmith.schemas.policy import DECISIONS
 from oddsmith.schemas.scores import POSITION, BatchRecord
 from oddsmith.store import ledger, tables
 from oddsmith.store.hash_table import HashTable, Slots

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from oddsmith import files, progress
-from oddsmith.errors import InputError, StoreError
+from oddsmith.common import files, progress
+from oddsmith.common.errors import InputError, StoreError
 
 if TYPE_CHECKING:
     from oddsmith.schemas.settings.project import Settings

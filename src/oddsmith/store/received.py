@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddsmith.keys import DATE, ID
+from oddsmith.common.keys import DATE, ID
 from oddsmith.schemas.receipt import Receipt
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.staged import REASONS, ROW

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.store.project import check_format, damaged
 
 Record = TypeVar("Record", bound=BaseModel)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from oddsmith import files
-from oddsmith.errors import InputError
+from oddsmith.common import files
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.version import Manifest
 from oddsmith.store.project import Project, damaged
 from oddsmith.store.records import read_record

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.attributes import category_key
 from oddsmith.binning.levels import BLANK_LABEL
-from oddsmith.errors import InputError
+from oddsmith.common.attributes import category_key
+from oddsmith.common.errors import InputError
 from oddsmith.store.received import Batch
 from oddsmith.store.versions import Version
 

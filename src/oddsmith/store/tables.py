@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oddsmith import files
+from oddsmith.common import files
 from oddsmith.store.project import damaged
 
 

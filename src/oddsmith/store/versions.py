@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from oddsmith import files
 from oddsmith.binning.training_set import map_columns
-from oddsmith.columns import as_frame
-from oddsmith.decisions import cutoffs
-from oddsmith.decisions.policy import Policy, decide
-from oddsmith.keys import DATE, ID
+from oddsmith.common import files
+from oddsmith.common.columns import as_frame
+from oddsmith.common.keys import DATE, ID
+from oddsmith.engine.policy import decide
+from oddsmith.metrics import cutoffs
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
+from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.scores import MODEL_VERSION
 from oddsmith.schemas.version import Manifest
 from oddsmith.store import registry, tables

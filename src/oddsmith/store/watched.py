@@ -4,15 +4,16 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from oddsmith import files
-from oddsmith.arrays import Floats
-from oddsmith.keys import hash_ids
+from oddsmith.common import files
+from oddsmith.common.arrays import Floats
+from oddsmith.common.keys import hash_ids
+from oddsmith.engine.policy import grade_of
 from oddsmith.monitoring.cohorts import Cohort, Cohorts
 from oddsmith.monitoring.outcomes import BORROWER, OutcomeCounts
 from oddsmith.monitoring.population import LevelCounts
@@ -149,7 +150,7 @@ class Watched:
         pds, policy = held[self.version.pd_column], self.version.policy
         columns = {
             "pd": pds,
-            "grade": policy.grade(pds.to_numpy()),
+            "grade": grade_of(pds.to_numpy(), policy),
             "approved": pds <= policy.cutoff_pd,
             "bad": held[BAD],
             "weight": held[WEIGHT],
@@ -158,22 +159,8 @@ class Watched:
         return pd.DataFrame(columns, copy=False)
 
     def _cohorts_in(self, segment: Segment, by: Segments | None, place: int) -> Cohorts:
-        cohorts = [
-            Cohort(
-                str(label),
-                mature,
-                partial(self._rows, one, mature, by, place),
-                one.applicants_fingerprint + (one.outcomes_fingerprint if mature else ""),
-            )
-            for one, (label, mature) in zip(
-                self._joined, self.cohorts["mature"].items(), strict=True
-            )
-        ]
-        return Cohorts(
-            cohorts,
-            borrowers_recur=self._filing.borrowers_recur,
-            memory=lambda key, compute: self._cache.remember([segment, place, key], compute),
-        )
+        both = zip(self._joined, self.cohorts["mature"].items(), strict=True)
+        return Cohorts([Cohort(str(n), m, self._rows(one, m, by, place)) for one, (n, m) in both])
 
     def _rows(self, cohort: JoinedCohort, mature: bool, by: Segments | None, place: int) -> Rows:
         """No outcomes until it is mature, so that their arrival changes none of its figures."""
@@ -182,7 +169,7 @@ class Watched:
         pds = loans["pd"].to_numpy()[rows]
         return Rows(
             pd=pds,
-            grade=policy.grade(pds).codes.astype(np.intp),
+            grade=grade_of(pds, policy).codes.astype(np.intp),
             approved=loans["approved"].to_numpy()[rows],
             passes=pds <= policy.cutoff_pd,
             bad=cohort.bad[rows] if mature else np.full(len(rows), np.nan),

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.attributes import category_key
+from oddsmith.common.attributes import category_key
 from oddsmith.schemas.expectations import Between, Check, OneOf
 
 

@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from oddsmith import files, progress, sidecar
-from oddsmith.errors import InputError
+from oddsmith.common import files, progress, sidecar
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Contract, Purpose
 from oddsmith.schemas.expectations import Check, Present, Rule, Unique, key_columns, row_checks
 from oddsmith.schemas.staged import REASONS, ROW, UNREADABLE, WHOLE_ROW, array_of

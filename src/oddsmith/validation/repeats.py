@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from oddsmith.arrays import Integers
-from oddsmith.keys import hash_ids_with_dates
+from oddsmith.common.arrays import Integers
+from oddsmith.common.keys import hash_ids_with_dates
 from oddsmith.schemas.staged import ROW
 
 

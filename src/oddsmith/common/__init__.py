@@ -1,0 +1,1 @@
+"""What every layer shares: errors, atomic writes, threads, and how values are compared."""

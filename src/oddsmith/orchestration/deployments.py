@@ -1,0 +1,84 @@
+"""The flows that `serve` offers, with what sets each of them off."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from prefect import Flow
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.events import DeploymentEventTrigger, ResourceSpecification
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.annotations import freeze
+from pydantic import ValidationError
+
+from oddsmith.common.errors import InputError
+from oddsmith.flows.comparison import compare
+from oddsmith.flows.monitoring import monitor
+from oddsmith.flows.promotion import promote, rollback
+from oddsmith.flows.rescoring import rescore
+from oddsmith.flows.training import train
+from oddsmith.store.project import Project
+from oddsmith.tasks.notify import ALARM_RAISED, VERSION_PROMOTED, project_resource
+
+
+@dataclass(frozen=True)
+class Job:
+    flow: Flow[..., Any]
+    schedule: CronSchedule | None = None
+    event: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.flow.name}/{self.flow.fn.__name__}"
+
+    @property
+    def unattended(self) -> bool:
+        return self.schedule is not None or self.event is not None
+
+
+def plan_jobs(project: Project) -> list[Job]:
+    settings = project.settings.serve
+
+    def schedule(setting: str) -> CronSchedule | None:
+        cron = getattr(settings, setting)
+        try:
+            return CronSchedule(cron=cron, timezone=settings.time_zone) if cron else None
+        except ValidationError:
+            raise InputError(
+                f"serve.{setting} in {project.settings_file} is not a cron schedule: {cron!r}."
+                ' Write minute, hour, day, month and weekday, as in "30 6 * * *".'
+            ) from None
+
+    return [
+        Job(train, schedule("train_cron"), ALARM_RAISED),
+        Job(rescore, schedule("rescore_cron"), VERSION_PROMOTED),
+        Job(monitor, schedule("monitor_cron")),
+        Job(compare, schedule("compare_cron")),
+        Job(promote),
+        Job(rollback),
+    ]
+
+
+async def deploy(job: Job, project: Project, runner: Runner, client: PrefectClient) -> UUID:
+    """Schedules and triggers are replaced, since oddsmith.toml is their one source."""
+    match = ResourceSpecification(dict(project_resource(project)))
+    deployment = await runner.aadd_flow(
+        job.flow,
+        name=job.flow.fn.__name__,
+        schedules=[job.schedule] if job.schedule else [],
+        triggers=[DeploymentEventTrigger(expect={job.event}, match=match)] if job.event else [],
+        parameters={"project": freeze(str(project.root))},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    if job.schedule:
+        # Deploying drops the planned runs. One that fell due before the scheduler's next round
+        # would never be planned again.
+        await client.request(
+            "POST", "/deployments/{id}/schedule", path_params={"id": deployment}, json={}
+        )
+    else:
+        for stale in await client.read_deployment_schedules(deployment):
+            await client.delete_deployment_schedule(deployment, stale.id)
+    return deployment

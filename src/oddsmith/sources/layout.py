@@ -1,0 +1,142 @@
+"""Find the table among what people put around it: titles, a second header, totals."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.common.attributes import name_key
+from oddsmith.common.cells.numbers import BLANK_WORDS
+from oddsmith.schemas.staged import ROW
+
+HEAD_ROWS = 200
+"""The header is looked for in this many rows."""
+UNNAMED = re.compile(r"unnamed[_:] ?\d+|__index_level_\d+__", re.IGNORECASE)
+
+_FOOTER_ROWS = 10
+_FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:[eT][-+]?\d[\d\W]*Z?)?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(?:x|v|var|col|column|field)[ _]?\d+", re.IGNORECASE)
+_STATISTICS = ("average", "mean", "count")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_TOTAL = re.compile(
+    r"(?:grand |sub)?(?:total|totals|totale|totaal|sum|summe|suma|gesamt"
+    r"|合计|总计|合計|итого)(?:[ :(].*)?",
+    re.IGNORECASE,
+)
+
+Rows = Sequence[Sequence[str]]
+
+
+def find_header(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | None, int]:
+    """The header, if there is one, and the number of rows above the data."""
+    rows = [[cell.strip() for cell in row] for row in head]
+    wanted = {name_key(name) for name in expected if not _FIGURE.fullmatch(name)}
+    matches = [(len(wanted.intersection(map(name_key, row))), _variety(row)) for row in rows]
+    if max(matches)[0] > 1:
+        best = matches.index(max(matches))
+        return rows[best], best + 1
+    width = max(map(_filled, rows))
+    numeric = [at for at, cells in enumerate(zip_longest(*rows, fillvalue="")) if _numeric(cells)]
+    candidates: dict[int, bool] = {}
+    for index, row in enumerate(rows):
+        figures, words = _figures_and_words([row[at] for at in numeric if at < len(row)])
+        if 2 * _filled(row) <= width:
+            continue
+        if (not words and figures) or (figures > words and _recurs(row, rows[index + 1 :])):
+            break
+        if not numeric:
+            return (None, index) if _recurs(row, rows[index + 1 :]) else (row, index + 1)
+        if words:
+            candidates[index] = words >= figures
+    if not candidates:
+        return None, next(i for i, row in enumerate(rows) if _filled(row) > min(2, width // 2))
+    best = max(candidates, key=lambda i: (candidates[i], matches[i], -i))
+    return rows[best], best + 1
+
+
+def column_names(header: Sequence[str] | None, width: int) -> list[str]:
+    if header is None:
+        return [f"x{position + 1}" for position in range(width)]
+    names = [unicodedata.normalize("NFC", _CONTROL.sub(" ", name)) for name in header[:width]]
+    names = [" ".join(name.split()) for name in names]
+    names += [""] * (width - len(names))
+    return [name or f"unnamed_{position + 1}" for position, name in enumerate(names)]
+
+
+def without_empty_rows(block: pa.Table, width: int) -> pa.Table:
+    empty = np.arange(len(block))
+    for position in range(width):
+        cells = block.column(position)
+        cells = cells if len(empty) == len(block) else cells.take(empty)
+        if cells.type == pa.string():
+            blank = pc.fill_null(pc.utf8_is_space(cells), True)
+        else:
+            blank = pc.is_null(cells)
+        empty = empty[blank.to_numpy()]
+        if not len(empty):
+            return block
+    keep = np.ones(len(block), dtype=bool)
+    keep[empty] = False
+    return block.filter(keep)
+
+
+def without_footer(block: pa.Table, width: int, notes: list[str]) -> pa.Table:
+    """Drop closing rows that are labelled as totals, or that hold a remark and nothing else."""
+    end = len(block)
+    while end > max(1, len(block) - _FOOTER_ROWS) and _is_footer(block, end - 1, width):
+        end -= 1
+    if end < len(block):
+        note = f"Left out the totals or remarks from row {block[ROW][end].as_py():,} on."
+        notes.extend([] if note in notes else [note])
+    return block.slice(0, end)
+
+
+def _is_footer(block: pa.Table, index: int, width: int) -> bool:
+    cells = [(at, block.column(at)[index].as_py()) for at in range(width)]
+    filled = [(at, cell) for at, cell in cells if cell is not None and str(cell).strip()]
+    position, label = filled[0]
+    if not isinstance(label, str) or pc.index(block.column(position), label).as_py() < index:
+        return False
+    statistic = label.strip().lower() in _STATISTICS and len(filled) < width
+    if not (statistic or _TOTAL.fullmatch(label.strip())):
+        return len(filled) == 1 and width > 2 and " " in label.strip()
+    # An applicant who works for "Total Energies" has other text too; a row of totals has none.
+    return not _figures_and_words([str(cell).strip() for _, cell in filled[1:]])[1]
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _variety(row: Sequence[str]) -> tuple[int, int]:
+    """Real names outrank X1, X2, and both outrank the repeated cells of a row of groups."""
+    names = set(row) - {""}
+    return sum(not _PLACEHOLDER.fullmatch(name) for name in names), len(names)
+
+
+def _figures_and_words(cells: Sequence[str]) -> tuple[int, int]:
+    filled = [cell for cell in cells if cell.lower() not in BLANK_WORDS]
+    figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in filled)
+    return figures, len(filled) - figures
+
+
+def _numeric(cells: Sequence[str]) -> bool:
+    figures, words = _figures_and_words(cells[-min(20, (len(cells) + 1) // 2) :])
+    return figures > 0 and figures >= words
+
+
+def _recurs(row: Sequence[str], below: Rows) -> bool:
+    """Data repeats down its columns, and names do not."""
+    seen = Counter(
+        at
+        for other in below
+        if other != row
+        for at, (cell, same) in enumerate(zip(row, other, strict=False))
+        if cell and cell == same
+    )
+    return 3 * len(seen) > _filled(row)

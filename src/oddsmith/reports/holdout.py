@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.keys import recurring_borrowers
+from oddsmith.engine.policy import grade_of
 from oddsmith.metrics import fairness
 from oddsmith.metrics.curves import cumulative_shares
 from oddsmith.metrics.cutoffs import cutoff_table
@@ -131,7 +132,7 @@ class Holdout:
     def master_scale(self) -> list[Row]:
         """A row for each grade. One with no loans has no `figures`."""
         policy, loans = self.version.policy, self.loans
-        grade_of_loan, rows = policy.grade(loans.pd).codes, []
+        grade_of_loan, rows = grade_of(loans.pd, policy).codes, []
         for place, (grade, highest_pd) in enumerate(policy.grades.items()):
             own = loans.take(grade_of_loan == place)
             rows.append(
@@ -151,7 +152,8 @@ class Holdout:
             # A recalibration keeps an older contract, whose columns may since have gone.
             if name in self.frame:
                 groups = fairness.protected_groups(self.frame[name])
-                table = fairness.group_table(groups, self.loans, cutoff_pd=version.policy.cutoff_pd)
+                approved_to = version.policy.highest_approved_pd
+                table = fairness.group_table(groups, self.loans, cutoff_pd=approved_to)
                 used = {name: self.levels[name] for name in version.model.attribute_names_}
                 proxies = fairness.proxy_strengths(groups, used, self.loans.weight).head(_PROXIES)
                 strongest = {str(proxy): value for proxy, value in proxies.items() if value > 0}

@@ -17,9 +17,9 @@ from doors import ODDSMITH, through_command
 from harness import Timing, parser, timed
 
 from oddsmith import load_version
+from oddsmith.monitoring.measuring import measure_cohorts
 from oddsmith.simulation import DATE, ID, TARGET, simulate_portfolio
 from oddsmith.store.project import Project
-from oddsmith.tasks.monitoring import measure_cohorts
 
 COHORTS, DAY_ROWS, CORRECTIONS = 24, 1_000, 100
 START, FIRST_RUN = dt.date(2022, 1, 1), dt.date(2023, 12, 31)

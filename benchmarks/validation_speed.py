@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from oddsmith import simulation
 from oddsmith.schemas.contract import Contract, ReadingSettings
 from oddsmith.schemas.expectations import FINITE, Between, key_columns, row_checks
-from oddsmith.schemas.staged import ROW
+from oddsmith.schemas.rows import ROW
 from oddsmith.sources.inference import propose_contract
 from oddsmith.sources.staging import stage_file
 from oddsmith.validation import suite

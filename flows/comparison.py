@@ -8,12 +8,12 @@ from pydantic import Field
 
 from oddsmith.development.comparison.families import LEAST_LOANS, families_named
 from oddsmith.flows.parameters import AsOf, ProjectFolder
+from oddsmith.flows.running import run_job
 from oddsmith.schemas.comparison import ComparisonResult, Family
-from oddsmith.store.project import Project
+from oddsmith.store.book import Book
 from oddsmith.store.versions import open_champion
-from oddsmith.tasks import inbox
 from oddsmith.tasks.comparison import fold_loans, merge_folds, report_comparison, run_folds
-from oddsmith.tasks.selection import select_loans
+from oddsmith.tasks.training import receive_past_loans, select_loans
 
 
 @flow(name="oddsmith-compare", persist_result=False)
@@ -32,12 +32,15 @@ def compare(
     as_of: AsOf = None,
 ) -> ComparisonResult:
     """Cross-validate families of models on the mature loans. No version is made or changed."""
-    home = Project.open(project)
-    with home.writing(), home.scratch() as scratch:
-        history, notices = inbox.receive_past_loans(home, open_champion(home))
-        selection = select_loans(home, history, as_of or dt.date.today(), notices, scratch)
-        loans = fold_loans(home, selection, split, max_loans, scratch)
+
+    def work(book: Book) -> ComparisonResult:
+        home = book.project
+        received = receive_past_loans(book, open_champion(home))
+        selection = select_loans(book, received, as_of or dt.date.today())
+        loans = fold_loans(home, selection, split, max_loans)
         results = run_folds(home, loans, families_named(families or []))
         result = merge_folds(home, selection.lineage, loans, results)
-        report_comparison(result)
-    return result
+        report_comparison(book, result)
+        return result
+
+    return run_job(project, "training", work)

@@ -4,10 +4,15 @@ from prefect import flow
 
 from oddsmith.common.errors import InputError
 from oddsmith.flows.parameters import AsOf, ProjectFolder
+from oddsmith.flows.running import run_job
 from oddsmith.schemas.monitoring import MonitoringResult
-from oddsmith.store.project import Project
-from oddsmith.tasks.inbox import receive_outcomes
-from oddsmith.tasks.monitoring import measure_cohorts, raise_alarms, report_monitoring
+from oddsmith.store.book import Book
+from oddsmith.tasks.monitoring import (
+    measure_cohorts,
+    raise_alarms,
+    receive_outcomes,
+    report_monitoring,
+)
 
 
 class OutcomesRefusedError(InputError):
@@ -19,12 +24,14 @@ class OutcomesRefusedError(InputError):
 @flow(name="oddsmith-monitor", persist_result=False)
 def monitor(project: ProjectFolder, as_of: AsOf = None) -> MonitoringResult:
     """Join new outcomes to the scores, measure each cohort, and raise any new alarm."""
-    home = Project.open(project)
-    with home.writing():
-        delivery = receive_outcomes(home)
-        result = measure_cohorts(home, as_of, delivery.arriving, delivery.refused)
-        report_monitoring(home, result)
-        raise_alarms(home, result)
+
+    def work(book: Book) -> MonitoringResult:
+        result = measure_cohorts(book, as_of, receive_outcomes(book))
+        report_monitoring(book, result)
+        raise_alarms(book, result)
+        return result
+
+    result = run_job(project, "monitoring", work)
     if result.refused:
         error = OutcomesRefusedError("\n".join(result.refused.values()))
         error.result = result

@@ -6,12 +6,13 @@ from prefect import flow
 from pydantic import Field
 
 from oddsmith.flows.parameters import ProjectFolder
+from oddsmith.flows.running import run_job
 from oddsmith.reports.summaries import describe_change
+from oddsmith.schemas.version import Change
 from oddsmith.store.project import Project
-from oddsmith.store.registry import Change
 from oddsmith.tasks import artifacts
 from oddsmith.tasks.notify import announce_promotion
-from oddsmith.tasks.promotion import promote_version, restore_last_champion
+from oddsmith.tasks.training import promote_version, restore_last_champion
 
 Reason = Annotated[str, Field(description="Why; it is kept in the registry's log.")]
 
@@ -24,21 +25,17 @@ def promote(
     reason: Reason = "",
 ) -> Change | None:
     """Make a version the champion."""
-    home = Project.open(project)
-    with home.writing():
-        change = promote_version(home, version, force, reason)
+    change = run_job(project, None, lambda book: promote_version(book, version, force, reason))
     if change is not None:
-        _announce(home, change)
+        _announce(Project.open(project), change)
     return change
 
 
 @flow(name="oddsmith-rollback", persist_result=False)
 def rollback(project: ProjectFolder, reason: Reason = "") -> Change:
     """Restore the champion that the present one replaced."""
-    home = Project.open(project)
-    with home.writing():
-        change = restore_last_champion(home, reason)
-    _announce(home, change)
+    change = run_job(project, None, lambda book: restore_last_champion(book.project, reason))
+    _announce(Project.open(project), change)
     return change
 
 

@@ -9,16 +9,16 @@ from pydantic import Field
 from oddsmith.common.errors import InputError
 from oddsmith.exports.scores import check_destination
 from oddsmith.flows.parameters import ProjectFolder
+from oddsmith.flows.running import run_job
 from oddsmith.reports.summaries import scoring_summary
 from oddsmith.schemas.results import ScoringResult
 from oddsmith.store import registry
-from oddsmith.store.project import Project
+from oddsmith.store.book import Book
+from oddsmith.store.commits import placed
+from oddsmith.store.scoring import current_scorings
 from oddsmith.store.versions import Version, open_version
 from oddsmith.tasks import artifacts
-from oddsmith.tasks.ad_hoc import score_file
-from oddsmith.tasks.inbox import receive_applications
-from oddsmith.tasks.ledger import score_delivery
-from oddsmith.tasks.output import write_out
+from oddsmith.tasks import scoring as tasks
 
 
 class FilesRefusedError(InputError):
@@ -40,18 +40,23 @@ def rescore(
         int | None, Field(description="The version to score a file with; else the champion.")
     ] = None,
 ) -> ScoringResult:
-    """Score every inbox file that the champion has not yet scored, or one file ad hoc."""
-    home = Project.open(project)
-    source, destination = (home.root / name if name else None for name in (file, out))
-    if destination is not None:
-        check_destination(destination)
-        home.refuse_to_overwrite(destination, source)
-    with home.writing(), home.scratch() as scratch:
+    """Score every received file that the champion has not yet scored, or one file ad hoc."""
+
+    def work(book: Book) -> ScoringResult:
+        home = book.project
+        source, destination = (home.root / name if name else None for name in (file, out))
+        if destination is not None:
+            check_destination(destination)
+            home.refuse_to_overwrite(destination, source)
         version = open_version(home, model)
-        if source is not None:
-            result = score_file(version, source, destination or home.ad_hoc_scores(source), scratch)
+        result = ScoringResult(model_version=version.number, policy=version.policy, out=destination)
+        if source is None:
+            _score_book(book, version, result)
         else:
-            result = _score_inbox(version, destination, scratch)
+            _score_file(book, version, source, result)
+        return result
+
+    result = run_job(project, None if file else "scoring", work)
     artifacts.publish_summary("scores", scoring_summary(result))
     if result.refused:
         error = FilesRefusedError("\n".join(result.refused.values()))
@@ -60,16 +65,31 @@ def rescore(
     return result
 
 
-def _score_inbox(version: Version, out: Path | None, scratch: Path) -> ScoringResult:
-    home = version.project
-    if version.number != registry.champion(home):
+def _score_book(book: Book, version: Version, result: ScoringResult) -> None:
+    if version.number != registry.champion(book.project):
         raise InputError(
             f"Only the champion scores the inbox. Name a file to try version {version.number} on."
         )
-    delivery = receive_applications(home, version)
-    result = score_delivery(version, delivery, scratch)
-    folders = [home.ledger_batch(version.number, batch.name) for batch in delivery.batches]
-    if out is not None and (folders := [folder for folder in folders if folder.exists()]):
-        write_out(version, folders, out)
-        result.out = out
-    return result
+    delivery = tasks.receive_inbox(book, "applications", version.engine.reading)
+    plan = tasks.plan_scoring(book, version)
+    tasks.score_parts(book.project, plan.jobs)
+    result.scored = tasks.record_scores(book, version, plan.jobs)
+    result.already_scored, result.notices = plan.already_scored, plan.notices
+    result.arriving, result.refused = delivery.arriving, delivery.refused | plan.refused
+    if result.out is not None:
+        tasks.write_out(
+            version, list(current_scorings(version).values()), result.out, from_ledger=True
+        )
+
+
+def _score_file(book: Book, version: Version, file: Path, result: ScoringResult) -> None:
+    job = tasks.plan_ad_hoc(book, version, file)
+    tasks.score_parts(book.project, [job])
+    scoring = tasks.record_of(book, job)
+    result.scored = [scoring.record.summary]
+    if result.out is not None:
+        tasks.write_out(version, [scoring], result.out, from_ledger=False)
+        return
+    result.out = book.project.ad_hoc / f"{file.stem}-scores.csv"
+    with placed(book.project, book.scratch, result.out) as draft:
+        tasks.write_out(version, [scoring], draft, from_ledger=False)

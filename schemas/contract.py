@@ -18,15 +18,18 @@ from oddsmith.common.attributes import (
     Value,
     category_key,
     name_key,
+    with_truth_spellings,
 )
 from oddsmith.schemas.section import Section
 
 Role = Literal["id", "date", "target", "weight", "attribute", "protected", "ignored"]
 ColumnType = Literal["number", "category", "date", "text"]
-Purpose = Literal["training", "scoring", "outcomes"]
 
-RESERVED_NAMES = ("_row", "_unreadable", "_booked", "_known_on", "_reasons")
-"""The names of the columns that staging and validation add."""
+RESERVED_NAMES = (
+    *("_row", "_position", "_ragged", "_unreadable"),
+    *("_booked", "_known_on", "_outcome", "_reasons"),
+)
+"""The columns of `schemas.rows`."""
 
 _TYPES_OF_ROLE = {
     "id": ("text",),
@@ -53,7 +56,7 @@ class Column(Section):
     type: ColumnType
     min: float | None = None
     max: float | None = None
-    values: tuple[Value, ...] | None = None
+    values: tuple[Value, ...] | None = Field(default=None, min_length=1)
     """The only categories allowed. Without it, a new category is scored as No Information."""
     percent: Literal["points", "fraction"] | None = None
     """Whether 12% is held as 12, which is the default, or as 0.12."""
@@ -94,6 +97,12 @@ class Column(Section):
         if _overlap(*({category_key(value) for value in group} for group in self.groups or ())):
             raise ValueError("a category is in two groups")
         return self
+
+    @property
+    def allowed_keys(self) -> list[str]:
+        """The `category_key` of each of `values`, and of each word for a missing answer."""
+        allowed = (*(self.values or ()), *self.no_answer, *self.no_information)
+        return sorted(with_truth_spellings(dict.fromkeys(map(category_key, allowed))))
 
     def spec(self) -> AttributeSpec:
         stated = self.model_dump(exclude={"role", "type", "min", "max", "values", "percent"})
@@ -178,18 +187,24 @@ class Contract(Section):
         return next(iter(self.names(role)), None)
 
     @property
+    def key(self) -> tuple[str, ...]:
+        """The id and the date, of those that there are."""
+        return (*self.names("id"), *self.names("date"))
+
+    @property
     def target(self) -> str:
         return self.names("target")[0]
 
-    def columns_with(self, needed: dict[str, Column], *, keep_types: bool) -> dict[str, Column]:
-        """Each column that a model needs is put back as it knew it, if it is now something else."""
-        return self.columns | {
+    def for_model(self, needed: dict[str, Column], *, keep_types: bool) -> "Contract":
+        """The contract alone, with each column that a model needs put back as the model knew it."""
+        restored = {
             name: known
             for name, known in needed.items()
             if (now := self.columns.get(name)) is None
             or now.role == "ignored"
             or (keep_types and now.type != known.type)
         }
+        return Contract(data=self.data, columns=self.columns | restored)
 
 
 def _overlap(*sets: set[str]) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import BaseModel
+
 ModelKind = Literal["scorecard", "booster"]
 MODEL_KINDS: tuple[ModelKind, ...] = ("scorecard", "booster")
 
@@ -13,3 +15,20 @@ BAD = "_bad"
 WEIGHT = "_weight"
 PD: dict[ModelKind, str] = {"scorecard": "_pd_scorecard", "booster": "_pd_booster"}
 """Each model's PD, in a version's holdout and development sample."""
+
+
+class OutcomeCounts(BaseModel):
+    """Every row of the outcome files is counted under exactly one of these."""
+
+    used: int = 0
+    duplicates: int = 0
+    """Said again with the same outcome."""
+    corrections: int = 0
+    """Replaced by a later record with another outcome."""
+    unknown_ids: int = 0
+    ambiguous: int = 0
+    """Given with no date, for an id that has several loans."""
+    not_yet_known: int = 0
+    no_outcome: int = 0
+    """Neither good, bad nor marked as not booked."""
+    quarantined: int = 0

@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
+from oddsmith.schemas.records import Record
+
 
 def _fields(kind: pa.DataType, names: str) -> list[pa.Field]:
     return [pa.field(name, kind) for name in names.split()]
@@ -92,10 +94,9 @@ ANNOUNCED = pa.schema(
 files' numbers in order of arrival."""
 
 
-class RunRecord(BaseModel):
+class RunRecord(Record):
     """What a history was computed from."""
 
-    format: int
     as_of: dt.date
     replay: bool
     version: int | None
@@ -105,6 +106,11 @@ class RunRecord(BaseModel):
     """Each outcome file that could not be used, and what is wrong with it."""
     outcomes: dict[str, int]
     """What became of each reported outcome, as in `OutcomeCounts`."""
+    applications: dict[str, int] = {}
+    """`rows_in`, and of those the `monitored`, `not_scored`, `copies`, `trained_among` and
+    `later`."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each of the history's tables."""
 
 
 class AlarmRecord(BaseModel):

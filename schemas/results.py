@@ -1,4 +1,4 @@
-"""What the training and rescoring flows return."""
+"""What the flows and commands return."""
 
 from pathlib import Path
 
@@ -29,4 +29,29 @@ class ScoringResult(BaseModel):
     already_scored: int = 0
     arriving: list[str] = []
     refused: dict[str, str] = {}
+    notices: list[str] = []
     out: Path | None = None
+
+
+class ErasureResult(BaseModel):
+    """It names the applicants, so it is for the terminal alone."""
+
+    erased: list[str]
+    erased_before: list[str]
+    not_found: list[str]
+    rows: int
+    versions: list[int]
+    """Those whose samples held one of them."""
+
+
+class WithdrawalResult(BaseModel):
+    file: str
+    kind: str
+    batch: str
+    withdrawn_before: bool = False
+    scores: int = 0
+    """Taken out of the ledger."""
+    now_of_record: int = 0
+    """Later scores of the same keys, which have become the decisions of record."""
+    trained: list[int] = []
+    """The versions that were built with the file."""

@@ -6,7 +6,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from oddsmith.common.attributes import REASON_COLUMNS
+from oddsmith.schemas.contract import Contract
 from oddsmith.schemas.policy import Policy
+from oddsmith.schemas.records import Record
 from oddsmith.schemas.validation import ValidationSummary
 
 POSITION = "position"
@@ -56,19 +58,29 @@ class ScoreSummary(BaseModel):
     """Against the previous score of the same id; it includes those that did not move."""
     changed_decisions: list[Move] = []
 
+    @property
+    def has_decisions_of_record(self) -> bool:
+        return self.rescores < sum(self.decisions.values())
 
-class BatchRecord(BaseModel):
-    """One inbox file as one version scored it."""
 
-    format: int
+class BatchRecord(Record):
+    """One received file as one version scored it, under one contract."""
+
     sequence: int
     """The order in which batches entered the ledger."""
     batch: str
+    """Its folder's name: that of `received`, with a suffix if the version had scored it before."""
+    received: str
     """The name of the received file that holds the inputs."""
+    content: str
     source: str
     model_version: int
     id_column: str | None
     date_column: str | None
     scored_at: dt.datetime
     policy: Policy
+    contract: Contract
     summary: ScoreSummary
+    files: dict[str, str]
+    """The SHA-256 of each part."""
+    withdrawn: bool = False

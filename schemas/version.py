@@ -1,13 +1,21 @@
 """A model version's manifest: what it was made from, how, and how good it is."""
 
 import datetime as dt
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from oddsmith.schemas.loans import ModelKind
+from oddsmith.schemas.records import Record
 from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.validation import ValidationSummary
+
+TOO_GOOD = (
+    "Its holdout AUC is too good to be true: look for attributes that were recorded after the"
+    " outcome."
+)
+
+ChangeKind = Literal["first", "promote", "automatic", "force", "rollback"]
 
 
 class Source(BaseModel):
@@ -21,7 +29,7 @@ class LoanCounts(BaseModel):
     rows_in: int
     quarantined: int
     superseded: int
-    """Replaced by a later file's row with the same key."""
+    """Copies of a loan that another file holds."""
     not_mature: int
     no_outcome: int
     mature: int
@@ -61,7 +69,7 @@ class Choice(BaseModel):
     why: str
 
 
-class Gate(BaseModel):
+class Gate(Record):
     """The verdict on a challenger."""
 
     against: int
@@ -82,14 +90,17 @@ class Lineage(BaseModel):
     fingerprint: str
     """Of the data and of the settings that shape a model."""
     sources: list[Source]
+    outcome_sources: list[Source] = []
     declined: Source | None = None
     """The file of declined applicants, under reject inference."""
     counts: LoanCounts
     notices: list[str]
 
+    def has_read(self, sha256: str) -> bool:
+        return any(source.sha256 == sha256 for source in (*self.sources, *self.outcome_sources))
 
-class Manifest(BaseModel):
-    format: int
+
+class Manifest(Record):
     version: int
     created_at: dt.datetime
     lineage: Lineage
@@ -99,7 +110,7 @@ class Manifest(BaseModel):
     libraries: dict[str, str]
     split: SplitSummary
     attributes: list[str]
-    """Those offered to the models; a file to score must have them."""
+    """Those offered to the models."""
     leaks: dict[str, str]
     """Attributes held out of both models as likely leaks, each with its reason."""
     left_out: dict[str, str]
@@ -117,3 +128,16 @@ class Manifest(BaseModel):
     gate: Gate | None = None
     files: dict[str, str] = {}
     """The SHA-256 of each of the version's other files."""
+
+
+class Change(Record):
+    """A change of champion."""
+
+    at: dt.datetime
+    by: str
+    action: ChangeKind
+    version: int
+    previous: int | None
+    reason: str
+    gate: Gate | None = None
+    """The verdict against `previous`, for a promotion."""

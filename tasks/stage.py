@@ -44,11 +44,11 @@ def _without_values(error: Exception) -> Exception:
     if isinstance(error, OSError) and error.errno:
         place = f" ({error.filename})" if error.filename else ""
         return StoreError(
-            f"{os.strerror(error.errno)}{place}. Nothing was changed. Check the disk's free space"
+            f"{os.strerror(error.errno)}{place}. Check the disk's free space"
             " and the folder's permissions."
         )
     if isinstance(error, MemoryError):
-        return OddsmithError("Memory ran out. Nothing was changed. Use fewer rows or columns.")
+        return OddsmithError("Memory ran out. Use fewer rows or columns.")
     frames = "".join(traceback.format_tb(error.__traceback__))
     return RuntimeError(
         f"Unexpected {type(error).__name__}. Its text is withheld, as it may quote an applicant's"

@@ -11,6 +11,7 @@ import tomlkit
 from oddsmith.simulation import simulate_portfolio
 
 ATTRIBUTES = ["bureau_score", "debt_to_income", "card_utilisation", "annual_income", "housing"]
+GOLDEN = Path(__file__).parent / "pipeline" / "golden"
 KEY = ["loan_id", "applied_on"]
 
 
@@ -32,11 +33,13 @@ def save(rows, path):
 
 def snapshot(folder):
     """Every lasting file's content."""
-    passing = {"prefect", "scratch", "writer.lock"}
+    passing = {"prefect", "scratch"}
     return {
         path.relative_to(folder): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and not passing & set(path.parts[len(folder.parts) :])
+        if path.is_file()
+        and path.suffix != ".lock"
+        and not passing & set(path.parts[len(folder.parts) :])
     }
 
 
@@ -77,6 +80,10 @@ class Lender:
     def send(self, rows, name, kind="applications"):
         rows = rows.drop(columns="bad", errors="ignore") if kind == "applications" else rows
         return save(rows, self.root / "inbox" / kind / name)
+
+    def clear_inbox(self):
+        for path in self.root.glob("inbox/*/*"):
+            path.unlink()
 
     def scores_of(self, rows, *options):
         out = self.root / "scores.parquet"

@@ -7,7 +7,7 @@ import pytest
 
 from oddsmith.schemas.section import Section
 from oddsmith.schemas.settings.project import Settings
-from oddsmith.store import inbox
+from oddsmith.sources import inbox
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

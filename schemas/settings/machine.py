@@ -1,4 +1,6 @@
-"""Settings of where work runs and who may read the store."""
+"""Settings of where work runs, who may read the store, and how long it keeps data."""
+
+from pydantic import Field
 
 from oddsmith.schemas.section import Section
 
@@ -11,3 +13,5 @@ class ComputeSettings(Section):
 class StoreSettings(Section):
     share_with_group: bool = False
     """Let the folder's group read and write the store."""
+    keep_months: int | None = Field(default=None, ge=1, le=1200)
+    """How long applicants' values are kept, from the day of application. Unset, it is for ever."""

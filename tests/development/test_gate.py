@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from oddsmith.development.gate import judge_challenger, swap_set
+from oddsmith.development.gate import compare_with_champion, swap_set
 
 ROWS = 8_000
 
@@ -20,7 +20,7 @@ def loans():
 
 
 def judge(bad, champion, challenger, **options):
-    verdict = judge_challenger(
+    verdict = compare_with_champion(
         bad=bad, champion_pd=expit(champion), challenger_pd=expit(challenger), **options
     )
     json.dumps(dataclasses.asdict(verdict), allow_nan=False)

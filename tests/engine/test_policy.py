@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from oddsmith.common.errors import InputError
-from oddsmith.development.model_choice import booster_wins
-from oddsmith.engine.policy import decision_of, grade_of
+from oddsmith.development.choice import booster_wins
+from oddsmith.engine.decisions import decision_of, grade_of
 from oddsmith.metrics import cutoffs
 from oddsmith.metrics.auc import DelongResult
 from oddsmith.schemas.policy import Policy

@@ -14,7 +14,7 @@ import pytest
 
 from oddsmith import AttributeSpec, Scorecard
 from oddsmith.common.cells.text import tidy
-from oddsmith.engine.policy import decide
+from oddsmith.engine.decisions import decide
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.schemas.policy import Policy

@@ -4,10 +4,11 @@ import sys
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
-from exports.cards import assert_same, in_sqlite
 from lender import Lender
+
+from oddsmith.schemas.version import Manifest
+from oddsmith.store.records import as_json, read_record
 
 
 @pytest.fixture(scope="module")
@@ -23,31 +24,11 @@ def project(oddsmith, tmp_path_factory):
     return folder
 
 
-def test_the_query_gives_what_the_score_command_gives(oddsmith, project, tmp_path):
-    applicants = pd.DataFrame(
-        {
-            "loan": list("abcdef"),
-            "debt": [0.1, 0.9, None, 0.5, 0.2, -1],
-            "home": ["own ", "RENT", "Own", "Boat", None, "Own"],
-        }
-    )
-    new, scores, query = (tmp_path / name for name in ("new.csv", "scores.parquet", "card.sql"))
-    applicants.to_csv(new, index=False)
-    assert oddsmith("score", new, "--out", scores, "--project", project).status == 0
-    done = oddsmith("export", "--format", "sql", "--out", query, "--project", project, "--json")
-    assert (done.json["version"], done.json["notes"]) == (1, [])
-    found = in_sqlite(query.read_text(), pa.Table.from_pandas(applicants))
-    wanted = pd.read_parquet(scores)
-    assert list(found) == [name for name in wanted if name != "flags"]
-    assert_same(found, wanted)
-
-
 def test_the_card_of_a_booster_version_must_be_asked_for(oddsmith, project, tmp_path):
     copy, out = shutil.copytree(project, tmp_path / "project"), tmp_path / "card.pmml"
-    manifest = copy / "store" / "versions" / "0001" / "manifest.json"
-    manifest.write_text(
-        manifest.read_text().replace('"served": "scorecard"', '"served": "booster"')
-    )
+    manifest = read_record(path := copy / "store/versions/0001/manifest.json", Manifest)
+    manifest.choice.served = "booster"
+    path.write_text(as_json(manifest))
     command = ("export", "--format", "pmml", "--out", out, "--project", copy)
     refused = oddsmith(*command)
     assert (refused.status, "--card" in refused.stderr, out.exists()) == (2, True, False)

@@ -14,23 +14,28 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
-from lender import Lender, portfolio
+from lender import GOLDEN, Lender, portfolio
 
 from oddsmith import load_version
 from oddsmith.cli.app import main as command_line
 from oddsmith.orchestration import environment
 from oddsmith.orchestration.address import new_password
 from oddsmith.orchestration.launch import launched
-from oddsmith.store import history, registry
-from oddsmith.store.project import Project
+from oddsmith.store import commits, history, ledger, received, registry
+from oddsmith.store.project import FILE_KINDS, Project
 
 ALARM = 3
 
 # Children fork from a process that has the libraries loaded, so kills land in the work itself.
 _FORKS = multiprocessing.get_context("forkserver")
-_FLOWS = ("training", "rescoring", "monitoring", "promotion")
+_FLOWS = ("training", "rescoring", "monitoring", "promotion", "received")
 _FORKS.set_forkserver_preload(
-    [*(f"oddsmith.flows.{name}" for name in _FLOWS), "oddsmith.validation.suite", "lightgbm"]
+    [
+        *(f"oddsmith.flows.{name}" for name in _FLOWS),
+        "lightgbm",
+        "oddsmith.store.migration",
+        "oddsmith.reports.status",
+    ]
 )
 
 
@@ -59,6 +64,14 @@ def state(root):
         "versions": [manifest.files for manifest in registry.manifests(project)],
         "champions": [change.version for change in registry.changes(project)],
     }
+    found["actions"] = [(one.action, one.file, one.rows) for one in commits.actions(project)]
+    found["received"] = [
+        (batch.name, batch.receipt.files, bool(batch.receipt.withdrawn))
+        for kind in FILE_KINDS
+        for batch in received.all_batches(project, kind)
+        if all(map(batch.part, batch.receipt.files))
+    ]
+    found["scorings"] = [len(scoring.parts()) for scoring in ledger.all_scorings(project)]
     if project.ledger.exists():
         found["ledger"] = pd.read_parquet(project.ledger).drop(columns="scored_at").to_csv()
     if monitored := history.read_history(project):
@@ -97,7 +110,7 @@ def trials(root, command, count, rng):
 
 
 def play(folder, counts, seed=0):
-    """A lender's cycle. `counts` gives the number of kills in each of its six commands."""
+    """A lender's cycle. `counts` gives the number of kills in each of its nine commands."""
     lender, rng, killed = Lender(folder / "project", None), random.Random(seed), Counter()
     counts = iter(counts)
 
@@ -118,6 +131,10 @@ def play(folder, counts, seed=0):
     step("train")
     step("promote", "2", "--force", "--reason", "trial")
     step("score")
+    step("withdraw", "a.csv", "--reason", "trial")
+    step("erase", "L00000007", later["loan_id"].iloc[1600], "--reason", "trial")
+    old = shutil.copytree(GOLDEN / "format-1-eventful", folder / "old" / "project")
+    killed["migration"] = trials(old, ["status"], next(counts), rng)
     return killed
 
 
@@ -127,6 +144,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name, launched(Path(name), new_password()) as server:
         server.wait_until_ready()
         os.environ.update(environment.at_home(Path(name)) | server.address.client_environment())
-        shares = (0.15, 0.15, 0.2, 0.15, 0.2, 0.15)
+        shares = (0.1, 0.1, 0.1, 0.1, 0.08, 0.1, 0.12, 0.15, 0.15)
         kills = play(Path(name), [round(share * total) for share in shares])
     print(f"{kills.total()} kills ({dict(kills)}): every store opened and every rerun matched.")

@@ -1,12 +1,14 @@
 import json
+import os
 import resource
+import shutil
 from contextlib import contextmanager
 
 import pytest
-from lender import save, snapshot
+from lender import GOLDEN, Lender, save, snapshot
 
 from oddsmith.common import memory
-from oddsmith.tasks import scoring
+from oddsmith.engine import engine
 
 
 @contextmanager
@@ -35,10 +37,37 @@ def test_a_damaged_model_file_is_named_and_nothing_is_scored(trained, applicatio
     trained.send(applications[:50], "a.csv")
     path = trained.root / "store" / "versions" / "0001" / name
     content = path.read_bytes()
-    path.write_bytes(content[:99] if name == "manifest.json" else content.replace(b"1", b"2", 1))
+    at = content.index(b"0.", content.find(b"default_cutoff_pd") + 1) + 2
+    path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
     before = snapshot(trained.root)
     assert f"{name} is damaged" in trained.refusal("score")
     assert snapshot(trained.root) == before
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command"),
+    [
+        ("store.json", "models"),
+        ("registry.jsonl", "models"),
+        ("versions/*/holdout.parquet", "monitor"),
+        ("received/applications/*/receipt.json", "score"),
+        ("received/applications/*/cells-*", "monitor"),
+        ("received/outcomes/*/cells-*", "monitor"),
+        ("scores/*/*/_batch.json", "score"),
+        ("scores/*/*/part-*", "monitor"),
+        ("monitoring/periods.parquet", "status"),
+    ],
+)
+def test_any_stored_file_that_is_changed_or_lost_is_named(oddsmith, tmp_path, pattern, command):
+    lender = Lender(shutil.copytree(GOLDEN / "format-1", tmp_path / "project"), oddsmith)
+    lender.run("status")
+    [path] = (lender.root / "store").glob(pattern)
+    content = path.read_bytes()
+    at = content.index(b'"checksum"') - 4 if "json" in path.suffix else len(content) // 2
+    path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+    assert f"{path.name} is damaged" in lender.refusal(command)
+    path.unlink()
+    assert f"{path.name} is damaged or missing" in lender.refusal(command)
 
 
 def test_a_truncated_ledger_file_is_named(trained, applications):
@@ -49,6 +78,20 @@ def test_a_truncated_ledger_file_is_named(trained, applications):
     trained.send(applications[50:90], "b.csv")
     assert f"{part.name} is damaged" in trained.refusal("score")
     assert len(list((trained.root / "store" / "scores").rglob("*.parquet"))) == 1
+    shutil.rmtree(part.parent)
+    assert "has lost 1 of its 1 batch folders" in trained.refusal("score")
+
+
+def test_an_out_that_cannot_be_written_gets_a_true_message(trained, applications, monkeypatch):
+    trained.send(applications[:50], "a.csv")
+    (trained.root / "a-file").touch()
+    assert "cannot be written" in trained.refusal("score", "--out", trained.root / "a-file/x.csv")
+    assert not (trained.root / "store" / "scores").exists()
+    monkeypatch.setattr("oddsmith.exports.scores.WORKBOOK_ROWS", 10)
+    assert "in the ledger all the same" in trained.refusal(
+        "score", "--out", trained.root / "x.xlsx"
+    )
+    assert len(trained.ledger()) == 50
 
 
 @pytest.mark.parametrize("name", ["store.json", "versions/0001/manifest.json"])
@@ -68,7 +111,9 @@ def test_training_past_the_memory_at_hand_is_refused(trained, monkeypatch):
 
 
 def test_the_store_is_private_unless_shared(trained):
-    store = trained.root / "store"
+    store, mask = trained.root / "store", os.umask(0o022)
+    trained.run("score")
+    assert os.umask(mask) == 0o022  # Or numba's cache would be closed to other users.
     assert store.stat().st_mode & 0o077 == 0
     trained.set("store", share_with_group=True)
     trained.run("score")
@@ -93,7 +138,7 @@ def test_applicants_values_reach_no_log_and_not_prefects_database(
     def crash(*arguments):
         raise KeyError(marker)
 
-    monkeypatch.setattr(scoring, "decide", crash)
+    monkeypatch.setattr(engine, "decide", crash)
     monkeypatch.delenv("ODDSMITH_DEBUG", raising=False)
     with pytest.raises(RuntimeError, match="Unexpected KeyError") as raised:
         trained.attempt("score", save(rows, trained.root / "again.csv"))

@@ -6,8 +6,6 @@ import pytest
 from lender import Lender, portfolio
 
 from oddsmith import load_version
-from oddsmith.store.book import outcome_reports
-from oddsmith.store.project import Project
 
 
 @pytest.fixture(scope="module")
@@ -95,14 +93,9 @@ def test_a_failing_challenger_needs_force_and_a_reason(trained):
     )
 
 
-def test_reading_an_old_outcome_file_again_does_not_undo_a_correction(trained, applications):
-    outcomes = applications[:5][["loan_id"]]
-    project = Project(trained.root)
-    trained.send(outcomes.assign(bad=0), "first.csv", "outcomes")
-    trained.run("train")
-    correction = trained.send(outcomes.assign(bad=1), "correction.csv", "outcomes")
-    trained.run("train")
-    correction.unlink()
-    trained.set("columns", "annual_income", max=1e9)
-    trained.run("monitor")
-    assert outcome_reports(project)["bad"].tolist() == [0] * 5 + [1] * 5
+def test_a_verdict_that_is_reached_at_a_promotion_is_stored(retrained):
+    retrained.run("promote", "3")
+    change = retrained.run("promote", "2", "--force", "--reason", "trial")["change"]
+    assert (change["gate"]["against"], bool(change["gate"]["findings"])) == (3, True)
+    retrained.run("rollback")
+    assert (retrained.root / "store/verdicts/0002-against-0003.json").exists()

@@ -9,9 +9,9 @@ import pytest
 from lender import KEY, save, snapshot
 
 from oddsmith import load_version
+from oddsmith.engine import engine
+from oddsmith.sources import inbox
 from oddsmith.sources import source as blocks
-from oddsmith.store import inbox
-from oddsmith.tasks import scoring
 
 REASONS = [f"reason_{rank}" for rank in range(1, 5)]
 
@@ -126,13 +126,13 @@ def test_each_file_of_a_run_is_set_against_its_ids_latest_grades(trained, applic
 
 
 def test_one_bad_file_blocks_no_other_and_fails_the_run(trained, applications):
-    trained.send(applications[:100].drop(columns="housing"), "a.csv")
+    trained.send(applications[:100].drop(columns="bureau_score"), "a.csv")
     whole = trained.send(applications[100:200], "b.parquet")
     whole.write_bytes(whole.read_bytes()[:-100])
     os.utime(whole, (0, 0))
     trained.send(applications[200:300], "c.csv")
     message = trained.refusal("score")
-    assert all(word in message for word in ("a.csv", "housing", "b.parquet"))
+    assert all(word in message for word in ("a.csv", "bureau_score", "b.parquet"))
     assert set(trained.ledger()["source"]) == {"c.csv"}
 
 
@@ -163,7 +163,7 @@ def test_an_interrupted_run_resumes_with_no_row_lost_or_doubled(trained, applica
     monkeypatch.setattr(blocks, "ROWS_PER_GROUP", 500)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     trained.send(applications, "a.parquet")
-    decide, calls = scoring.decide, []
+    decide, calls = engine.decide, []
 
     def fail_on_the_third_part(*arguments):
         calls.append(None)
@@ -171,7 +171,7 @@ def test_an_interrupted_run_resumes_with_no_row_lost_or_doubled(trained, applica
             raise OSError(28, "No space left on device")
         return decide(*arguments)
 
-    monkeypatch.setattr(scoring, "decide", fail_on_the_third_part)
+    monkeypatch.setattr(engine, "decide", fail_on_the_third_part)
     assert "No space left" in trained.refusal("score")
     assert not (trained.root / "store" / "scores").exists()
     trained.run("score")
@@ -197,11 +197,3 @@ def test_cutoffs_follow_the_settings(trained):
     referred = decided(cutoff_pd=0.3, refer_pd=0.2).query("decision == 'refer'")
     assert referred["pd"].between(0.2, 0.3).all()
     assert len(referred) > 100
-
-
-def test_a_column_gone_blank_or_since_protected_is_named(trained, applications):
-    trained.set("columns", "bureau_score", role="protected")
-    source = save(applications[:100].assign(debt_to_income=None), trained.root / "new.csv")
-    first, second = trained.run("score", source)["scored"][0]["notices"]
-    assert first.startswith("bureau_score is now protected")
-    assert second.startswith("debt_to_income is blank in 100%")

@@ -7,9 +7,9 @@ from lender import portfolio, save
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version
+from oddsmith.development.fitting import leaks_among
+from oddsmith.development.samples import LoanTable
 from oddsmith.store.project import Project
-from oddsmith.tasks.fitting import leaks_among
-from oddsmith.tasks.parts import Loans
 
 
 def test_the_first_version_is_champion_and_its_holdout_figures_are_true(trained_once):
@@ -147,7 +147,7 @@ def test_a_borrowers_repeated_values_are_no_leak(trained_once):
     borrowers = borrowers.assign(_id=borrowers.index.astype("str"), _bad=np.arange(60) % 2)
     panel = pd.concat([borrowers] * 5).assign(_weight=1.0)
     settings = Project(trained_once[0].root).settings
-    assert leaks_among(Loans.of(panel, ["bureau_score", "annual_income"]), settings) == {}
+    assert leaks_among(LoanTable.of(panel, ["bureau_score", "annual_income"]), settings) == {}
 
 
 def test_a_population_bad_rate_of_one_half_is_obeyed(trained):

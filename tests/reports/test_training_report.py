@@ -8,7 +8,7 @@ from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
 from prefect.client.schemas.sorting import ArtifactSort
 
 from oddsmith import load_version
-from oddsmith.reports.stamp import is_current
+from oddsmith.reports.upkeep import is_current
 
 
 def test_train_rewrites_the_report_only_when_it_is_out_of_date(lender, tmp_path):

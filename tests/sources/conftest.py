@@ -1,8 +1,14 @@
-import pyarrow.parquet as pq
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
 import pytest
 
+from oddsmith.engine.reader import Reader
 from oddsmith.schemas.contract import Contract
-from oddsmith.sources.staging import stage_file
+from oddsmith.store.book import history_reading
+from oddsmith.store.intake import copy_cells
+from oddsmith.store.received import Batch
 
 
 @pytest.fixture
@@ -36,11 +42,20 @@ def contract():
 
 @pytest.fixture
 def staged(tmp_path, contract):
-    """Stage a file, and return its columns as lists, with the notes under "notes"."""
+    """Receive and read a file, and return its columns as lists, with the notes under "notes"."""
 
-    def stage(path, terms=None, purpose="training", **options):
-        out = tmp_path / "staged.parquet"
-        notes = stage_file(path, out, terms or contract(), purpose=purpose, **options)
-        return {**pq.read_table(out).to_pydict(), "notes": " ".join(notes)}
+    def stage(path, terms=None, reading=None):
+        terms, folder = terms or contract(), Path(tempfile.mkdtemp(dir=tmp_path))
+        source = Batch(folder, copy_cells(path, terms, folder)).source()
+        reader = Reader.of(source, reading or history_reading(terms, terms))
+        tables, unreadable = [], []
+        for block in reader.blocks(source):
+            rows = reader.read(block)
+            texts = iter(reader.unreadable_texts(block, rows).to_pylist())
+            unreadable += [next(texts) if fails else None for fails in rows.failing]
+            tables.append(rows.table)
+        columns = pa.concat_tables(tables).to_pydict()
+        columns[terms.target] = columns.pop("_outcome", None)
+        return columns | {"_unreadable": unreadable, "notes": " ".join(source.notes)}
 
     return stage

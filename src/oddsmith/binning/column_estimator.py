@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.binning.training_set import map_columns
 from oddsmith.common.attributes import AttributeSpec
 from oddsmith.common.columns import as_frame, find_columns, is_one_applicant, is_single_precision
 from oddsmith.common.errors import InputError
+from oddsmith.common.parallel import map_columns
 
 Code = TypeVar("Code", bound=np.integer[Any])
 

@@ -124,7 +124,7 @@ class AttributeBins:
 
     @cached_property
     def _routes(self) -> dict[Any, int]:
-        lost = dict.fromkeys(self.lost, self._blank_route + 2)
+        lost: dict[Any, int] = dict.fromkeys(self.lost, self._blank_route + 2)
         if self.kind == "number":
             return {**self.codes, **lost}
         return with_truth_spellings({**self.categories, **lost, "": self._blank_route})

@@ -12,12 +12,10 @@ from oddsmith.binning.prebins import PreBins, prebin
 from oddsmith.common.attributes import AttributeSpec
 from oddsmith.common.columns import as_frame, as_outcomes, as_weights, find_columns
 from oddsmith.common.errors import InputError
-from oddsmith.common.parallel import map_in_threads
+from oddsmith.common.parallel import map_columns
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_ROWS_WORTH_THREADS = 30_000
 
 
 @dataclass(frozen=True)
@@ -65,12 +63,3 @@ class TrainingSet:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return map_columns(function, items, rows=len(self.outcomes.bad))
-
-
-def map_columns(
-    function: Callable[[Item], Result], items: Iterable[Item], *, rows: int
-) -> list[Result]:
-    """`function` on each item, in threads where the columns are long enough to repay them."""
-    if rows < _ROWS_WORTH_THREADS:
-        return [function(item) for item in items]
-    return map_in_threads(function, items)

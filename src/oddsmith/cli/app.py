@@ -6,6 +6,7 @@ import typer
 
 from oddsmith.cli import (
     compare,
+    data,
     demo,
     explain,
     export,
@@ -35,6 +36,9 @@ for command in (
     monitor.monitor,
     explain.explain,
     compare.compare,
+    data.status,
+    data.withdraw,
+    data.erase,
     registry.models,
     registry.promote,
     registry.rollback,

@@ -12,7 +12,6 @@ import typer
 from oddsmith.cli.init import init
 from oddsmith.cli.monitor import monitor
 from oddsmith.cli.registry import promote
-from oddsmith.cli.running import VALIDATION
 from oddsmith.cli.score import score
 from oddsmith.cli.terminal import Terminal
 from oddsmith.cli.train import train
@@ -43,7 +42,7 @@ def demo(
     history = lender.write_history()
     init(history, "bad", ["1"], id_column="loan_id", date="applied_on", project=folder)
     # One server for every step: the commands find it through the environment.
-    with open_session(project, aside=[VALIDATION]) as session:
+    with open_session(project) as session:
         import oddsmith.flows.training  # noqa: F401 (loads while the server starts)
 
         session.run(_play, terminal, lender, folder)

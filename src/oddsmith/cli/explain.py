@@ -35,11 +35,11 @@ def explain(
 ) -> None:
     """Show a stored decision as it was made, and why the applicant got that score."""
     home = Project.open(project)
-    home.prepare()
     from oddsmith.explanation.lime import Lime
     from oddsmith.reports import explanation
     from oddsmith.schemas.loans import WEIGHT
-    from oddsmith.store.decisions import choose_entry, find_entries, reproduce
+    from oddsmith.store.commits import placed, scratch_folder
+    from oddsmith.store.entries import choose_entry, find_entries, reproduce
 
     entries = find_entries(home, applicant)
     chosen = choose_entry(entries, date=date.date() if date else None, version=model, number=entry)
@@ -50,7 +50,9 @@ def explain(
         past = found.version.sample([*served.attribute_names_, WEIGHT])
         approximation = Lime(served, past, sample_weight=past[WEIGHT]).explain(found.applicant)
     account = explanation.Account(chosen, entries, found, approximation)
-    page = explanation.write_explanation_page(home, account)
+    page = explanation.page_of(home, chosen)
+    with scratch_folder(home) as scratch, placed(home, scratch, page) as draft:
+        explanation.write_explanation_page(account, draft)
 
     terminal = Terminal(as_json)
     terminal.show(explanation.explanation_summary(account))

@@ -63,7 +63,7 @@ def export(
                 f' "scorecard" in {home.settings_file} and train again.'
             )
         notes.append(differs)
-    columns = home.settings.columns_with(version.attribute_columns, keep_types=True)
+    columns = version.engine.contract.columns
     exported = ExportedCard.of(
         version.models.card, version.policy, version.number, home.settings.only("id"), columns
     )

@@ -98,6 +98,7 @@ def _reading(**options: str | None) -> "ReadingSettings":
 def _create(project: Project, proposal: "Proposal") -> None:
     """Write the settings and make the folders, or else leave everything as it was."""
     from oddsmith.schemas.settings.template import render_settings
+    from oddsmith.store.commits import prepare
 
     contract = proposal.contract
     given = Path(contract.data.file)
@@ -111,7 +112,7 @@ def _create(project: Project, proposal: "Proposal") -> None:
     before = None if project.settings_file in new else project.settings_file.read_bytes()
     try:
         files.write_text(project.settings_file, text)
-        project.prepare()
+        prepare(project)
     except (OddsmithError, OSError):
         for each in new:
             files.remove(each)

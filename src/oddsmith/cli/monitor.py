@@ -3,7 +3,7 @@
 import typer
 
 from oddsmith.cli.options import HERE, AsOfOption, JsonOption, ProjectOption
-from oddsmith.cli.running import VALIDATION, flow_session
+from oddsmith.cli.running import flow_session
 from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
@@ -15,8 +15,7 @@ def monitor(
 ) -> None:
     """Check the champion against outcomes and drift. Exits 3 on a new alarm."""
     home, day = Project.open(project), as_of.date() if as_of else None
-    has_outcomes = any(home.inbox("outcomes").glob("*"))
-    with flow_session(home, aside=[VALIDATION] if has_outcomes else []) as session:
+    with flow_session(home) as session:
         from oddsmith.flows import monitoring
         from oddsmith.reports.monitoring_summary import monitoring_summary
 

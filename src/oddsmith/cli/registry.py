@@ -10,8 +10,7 @@ from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
-    from oddsmith.schemas.version import Manifest
-    from oddsmith.store.registry import Change
+    from oddsmith.schemas.version import Change
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry's log.")]
 
@@ -22,8 +21,7 @@ def models(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 
     home, terminal = Project.open(project), Terminal(as_json)
     manifests, log = registry.manifests(home), registry.changes(home)
-    champion, served = registry.champion(home), {change.version for change in log}
-    status = {m.version: _status(m, champion, served) for m in manifests}
+    champion, status = registry.champion(home), registry.standings(home)
     if manifests:
         terminal.table(
             ("Version", "Trained", "Serves", "Loans", "Card Gini", "Booster Gini", "Status"),
@@ -83,20 +81,6 @@ def rollback(
 
         change = session.run(promotion.rollback, str(home.root), reason)
     _show(Terminal(as_json), change.version, change)
-
-
-def _status(manifest: "Manifest", champion: int | None, served: set[int]) -> str:
-    if manifest.version == champion:
-        return "champion"
-    if manifest.version in served:
-        return "former champion"
-    if manifest.too_good:
-        return "too good to be true"
-    if manifest.gate is None or manifest.gate.against != champion:
-        return "not judged against the champion"
-    if not manifest.gate.passed:
-        return "fails the gate"
-    return "needs review" if manifest.gate.needs_review else "passes the gate"
 
 
 def _show(terminal: Terminal, champion: int, change: "Change | None") -> None:

@@ -10,7 +10,6 @@ from oddsmith.store.project import Project
 if TYPE_CHECKING:
     from oddsmith.orchestration.session import Session
 
-VALIDATION = "oddsmith.validation.suite"
 CHARTS = "oddsmith.reports.holdout_charts"
 """Slow to load, and called through the sidecar."""
 
@@ -20,6 +19,5 @@ def flow_session(project: Project, *, aside: Sequence[str] = ()) -> Iterator["Se
     """A Prefect server and a progress bar. Import the flow inside, while the server starts."""
     from oddsmith.orchestration.session import open_session
 
-    project.prepare()
     with showing_progress(), open_session(project, aside=aside) as session:
         yield session

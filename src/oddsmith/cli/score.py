@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
-from oddsmith.cli.running import VALIDATION, flow_session
+from oddsmith.cli.running import flow_session
 from oddsmith.cli.terminal import Terminal
 from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
@@ -31,7 +31,7 @@ def score(
     if file is not None and not file.exists():
         raise InputError(f"{file} does not exist. Check the path.")
     source, destination = (str(path.absolute()) if path else None for path in (file, out))
-    with flow_session(home, aside=[VALIDATION]) as session:
+    with flow_session(home) as session:
         from oddsmith.flows.rescoring import FilesRefusedError, rescore
         from oddsmith.reports.summaries import scoring_summary
 

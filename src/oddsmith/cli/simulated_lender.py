@@ -7,11 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from oddsmith.common import keys
 from oddsmith.schemas.policy import APPROVE, DECLINE
 from oddsmith.simulation import DATE, ID, TARGET, simulate_portfolio
-from oddsmith.store import ledger
-from oddsmith.store.inbox import QUIET_SECONDS
+from oddsmith.sources.inbox import QUIET_SECONDS
 from oddsmith.store.project import Project
 
 # A year of history, a year in which it matures, and then three years of business.
@@ -46,11 +44,8 @@ class SimulatedLender:
         return str(self._decided(DECLINE).iloc[-1])
 
     def _decided(self, decision: str) -> "pd.Series[str]":
-        scores = pd.concat(
-            ledger.read_scores(self.project, record, ["decision", "rescore"])
-            for record in ledger.records(self.project)
-        )
-        return scores[keys.ID][~scores["rescore"] & (scores["decision"] == decision)]
+        scores = pd.read_parquet(self.project.ledger, columns=[ID, "decision", "rescore"])
+        return scores[ID][~scores["rescore"] & (scores["decision"] == decision)]
 
     def _month(self, number: int) -> pd.Timestamp:
         return self._start + pd.DateOffset(months=number)

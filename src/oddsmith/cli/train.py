@@ -1,7 +1,7 @@
 """`oddsmith train`."""
 
 from oddsmith.cli.options import HERE, AsOfOption, JsonOption, ProjectOption
-from oddsmith.cli.running import CHARTS, VALIDATION, flow_session
+from oddsmith.cli.running import CHARTS, flow_session
 from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
@@ -11,7 +11,7 @@ def train(
 ) -> None:
     """Build a scorecard and a booster from the mature loans, and publish them as a version."""
     home = Project.open(project)
-    with flow_session(home, aside=[VALIDATION, CHARTS]) as session:
+    with flow_session(home, aside=[CHARTS]) as session:
         from oddsmith.flows import training
         from oddsmith.reports.summaries import training_summary
 

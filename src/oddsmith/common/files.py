@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from stat import S_ISREG
 
 from oddsmith.common.errors import StoreError
 
@@ -14,17 +15,19 @@ _DRAFT = ".draft-"
 
 
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
+def atomic(target: Path, mode: int | None = None) -> Iterator[Path]:
     """A hidden path to write a file or a folder at; it becomes `target` if the block ends well."""
     draft = target.with_name(f"{_DRAFT}{secrets.token_hex(4)}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        if mode is not None:
+            draft.chmod(mode)
         move_into_place(draft, target)
     except OSError as error:
         raise StoreError(
             f"Could not write {target}: {os.strerror(error.errno) if error.errno else error}."
-            " Nothing was changed. Check the disk's free space and the folder's permissions."
+            " Check the disk's free space and the folder's permissions."
         ) from None
     finally:
         remove(draft)
@@ -32,12 +35,19 @@ def atomic(target: Path) -> Iterator[Path]:
 
 def move_into_place(draft: Path, target: Path) -> None:
     """Flush first, so that a power cut cannot leave the new name on half-written content."""
-    for path in draft.rglob("*") if draft.is_dir() else [draft]:
-        if path.is_file():
-            with path.open("rb+") as written:
-                os.fsync(written.fileno())
+    for path in [draft, *draft.rglob("*")]:
+        flush(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft.replace(target)
+
+
+def flush(path: Path) -> None:
+    """Put a file's content, or a folder's names, on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_text(target: Path, text: str) -> None:
@@ -52,9 +62,9 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
-def remove_drafts(folder: Path, suffix: str = "") -> None:
+def remove_drafts(folder: Path) -> None:
     """Clear what killed runs left in a folder. No other process may be writing such files."""
-    for draft in folder.glob(f"{_DRAFT}*{suffix}"):
+    for draft in list(folder.rglob(f"{_DRAFT}*")):
         remove(draft)
 
 
@@ -69,3 +79,13 @@ def content_hash(path: Path) -> str:
 
 def text_hash(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()
+
+
+def file_signature(path: Path) -> tuple[int, int, int]:
+    """Size, and the times of the last write and change, of a file or of a folder's files."""
+    stats = [member.stat() for member in (path, *path.rglob("*"))]
+    return (
+        sum(stat.st_size for stat in stats if S_ISREG(stat.st_mode)),
+        max(stat.st_mtime_ns for stat in stats),
+        max(stat.st_ctime_ns for stat in stats),
+    )

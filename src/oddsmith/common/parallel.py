@@ -9,6 +9,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_ROWS_WORTH_THREADS = 30_000
+
 
 def kernel(function: Function) -> Function:
     """Compile with numba, cached on disk and free of the GIL.
@@ -41,3 +43,12 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
         return [function(item) for item in work]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, work))
+
+
+def map_columns(
+    function: Callable[[Item], Result], items: Iterable[Item], *, rows: int
+) -> list[Result]:
+    """`function` on each item, in threads where the columns are long enough to repay them."""
+    if rows < _ROWS_WORTH_THREADS:
+        return [function(item) for item in items]
+    return map_in_threads(function, items)

@@ -74,7 +74,7 @@ class _Finding:
     needs_review: bool = False
 
 
-def judge_challenger(
+def compare_with_champion(
     *,
     bad: ArrayLike,
     champion_pd: ArrayLike,

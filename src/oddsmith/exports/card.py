@@ -6,10 +6,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from sys import float_info
 from typing import TYPE_CHECKING, Self
 
 from oddsmith.binning.levels import AttributeBins
-from oddsmith.common.attributes import category_key, with_truth_spellings
+from oddsmith.common.attributes import with_truth_spellings
 from oddsmith.common.cells import text
 from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Column
@@ -56,12 +57,13 @@ class Attribute:
         """The only categories that the contract accepts, if it lists them."""
         if (column := self.column) is None or column.values is None:
             return None
-        keys = set(map(category_key, (*column.values, *column.no_answer, *column.no_information)))
+        keys = set(column.allowed_keys)
         return sorted(keys | {unicodedata.normalize("NFD", key) for key in keys})
 
-    def limits(self) -> tuple[float | None, float | None]:
+    def limits(self) -> tuple[float, float]:
         """The least and the greatest number that the contract accepts, codes apart."""
-        return (self.column.min, self.column.max) if self.column else (None, None)
+        low, high = (self.column.min, self.column.max) if self.column else (None, None)
+        return -float_info.max if low is None else low, float_info.max if high is None else high
 
 
 @dataclass(frozen=True)

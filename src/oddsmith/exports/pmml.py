@@ -67,12 +67,10 @@ def _data_field(attribute: Attribute) -> Element:
     """A number that the contract would quarantine is invalid, and its row gets no score."""
     if _is_text(attribute):
         return _typed("DataField", attribute.name, "string")
-    ranges = []
-    if (limits := attribute.limits()) != (None, None):
-        for ends in (limits, *((code, code) for code in attribute.bins.codes)):
-            sides = zip(("leftMargin", "rightMargin"), ends, strict=True)
-            margins = {side: end for side, end in sides if end is not None}
-            ranges.append(_element("Interval", closure="closedClosed", **margins))
+    ranges = [
+        _element("Interval", closure="closedClosed", leftMargin=low, rightMargin=high)
+        for low, high in (attribute.limits(), *((code, code) for code in attribute.bins.codes))
+    ]
     return _typed("DataField", attribute.name, "double", *ranges)
 
 
@@ -140,7 +138,9 @@ def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element
             array.text = " ".join(plain)
             yield _element("SimpleSetPredicate", array, field=field, booleanOperator="isIn"), level
         yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
-    yield _element("True"), attribute.bins.unknown
+    # With no test that holds, the row gets no score.
+    others = [_test(field, "equal", key) for key in attribute.allowed() or ()] or [_element("True")]
+    yield from ((test, attribute.bins.unknown) for test in others)
 
 
 def _outputs(card: ExportedCard) -> Iterator[Element]:

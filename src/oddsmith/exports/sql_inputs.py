@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
+from oddsmith.engine.checks import checks_of, constant_of
 from oddsmith.exports.card import PADDING, Attribute
 from oddsmith.exports.sql_terms import (
     Sql,
@@ -60,6 +61,21 @@ class Input:
             steps.append(folded)
         return steps
 
+    def _failed_checks(self) -> list[Sql]:
+        """The engine's own checks, with constants as every database reads them."""
+
+        def printed(node: exp.Expr) -> exp.Expr:
+            if isinstance(node, exp.Column):
+                return column(self.name("value"))
+            if isinstance(node, exp.In) and node.expressions[0].is_string:
+                return among(
+                    column(self.name("value")), map(_folded, self.attribute.allowed() or ())
+                )
+            return exact(number) if isinstance(number := constant_of(node), float) else node
+
+        checks = checks_of(self.attribute.column) if self.attribute.column else ()
+        return [exp.Paren(this=check.fails.transform(printed)) for check in checks]
+
     @cached_property
     def _keys(self) -> list[str]:
         """Every text that a cell is compared with."""
@@ -100,15 +116,7 @@ class NumberInput(Input):
         if self.dialect in _ON_SQLITE:
             # SQLite would cast such text to 0, where other databases stop.
             faults = [_both(self._has_other_characters(), _negated(words))]
-        codes = self.attribute.bins.codes
-        for limit, is_least in zip(self.attribute.limits(), (True, False), strict=True):
-            if limit is not None:
-                sides = {"this": self._value(), "expression": exact(limit)}
-                fault: Sql = exp.LT(**sides) if is_least else exp.GT(**sides)
-                if codes:
-                    fault = _both(fault, _negated(among(self._value(), map(exact, codes))))
-                faults.append(fault)
-        return faults
+        return [*faults, *self._failed_checks()]
 
     def points(self) -> Sql:
         """NULL stands for No Information."""
@@ -157,9 +165,7 @@ class CategoryInput(Input):
         return case(branches, exp.Lower(this=spelling.copy()))
 
     def faults(self) -> list[Sql]:
-        if not (allowed := self.attribute.allowed()):
-            return []
-        return [_negated(self._is_one_of(allowed))]
+        return self._failed_checks()
 
     def points(self) -> Sql:
         """NULL stands for No Information."""

@@ -16,11 +16,11 @@ from oddsmith.common.errors import InputError
 @dataclass(frozen=True)
 class Rows:
     pd: Floats
-    grade: Integers
+    grade: NDArray[np.integer[Any]]
     approved: Mask
-    """Not declined at the time; a referral counts."""
+    """By the decision at the time. A referral is no approval."""
     passes: Mask
-    """Not declined under today's cut-off, so that moving it is not mistaken for drift."""
+    """Approved under today's cut-offs, so that moving it is not mistaken for drift."""
     bad: Floats
     """NaN where there is no outcome."""
     weight: Floats

@@ -20,6 +20,7 @@ from oddsmith.orchestration.address import (
 from oddsmith.orchestration.launch import launched
 from oddsmith.orchestration.session import exiting_on_sigterm, send_last_records
 from oddsmith.orchestration.standby import standing_by
+from oddsmith.store.commits import prepare
 from oddsmith.store.project import Project
 
 
@@ -40,7 +41,7 @@ class Served:
 def serve_project(
     project: Project, port: int, on_ready: Callable[[Served], None], say: Callable[[str], None]
 ) -> None:
-    project.prepare()
+    prepare(project)
     home = project.prefect_home
     home.mkdir(mode=0o700, exist_ok=True)
     if not os.access(home, os.W_OK):

@@ -19,6 +19,7 @@ from oddsmith.common.parallel import core_count
 from oddsmith.orchestration import environment
 from oddsmith.orchestration.address import find_served, new_password
 from oddsmith.orchestration.launch import launched
+from oddsmith.store.commits import prepare
 from oddsmith.store.project import Project
 
 P = ParamSpec("P")
@@ -108,7 +109,7 @@ def exiting_on_sigterm() -> Iterator[None]:
 @contextmanager
 def _usable_home(project: Project) -> Iterator[Path]:
     """In a store shared with a group, Prefect's folder stays closed to all but its owner."""
-    project.prepare()
+    prepare(project)
     project.prefect_home.mkdir(mode=0o700, exist_ok=True)
     if os.access(project.prefect_home, os.W_OK):
         yield project.prefect_home

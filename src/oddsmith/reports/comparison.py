@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
 from markupsafe import Markup
@@ -31,10 +32,12 @@ def curve_charts(result: ComparisonResult) -> dict[str, Markup]:
     return {"ROC curves": charts.roc_chart(curves), "Lorenz curves": charts.lorenz_chart(curves)}
 
 
-def write_comparison_page(result: ComparisonResult, curves: Mapping[str, Markup]) -> None:
+def write_comparison_page(
+    result: ComparisonResult, curves: Mapping[str, Markup], out: Path
+) -> None:
     write_page(
         "comparison.html",
-        result.report,
+        out,
         result=result,
         protocol=_protocol(result),
         verdict=_verdict(result),

@@ -14,7 +14,7 @@ from oddsmith.reports import formats
 from oddsmith.reports.blocks import Block, Line, Table
 from oddsmith.reports.pages import write_page
 from oddsmith.schemas.scores import DECISION_FIELDS, POSITION
-from oddsmith.store.decisions import Entry, Reproduction
+from oddsmith.store.entries import Entry, Reproduction
 from oddsmith.store.project import Project
 
 _AGAINST, _FOR, _LONGEST_BAR = "\N{FULL BLOCK}", "\N{LIGHT SHADE}", 12
@@ -72,7 +72,14 @@ def explanation_summary(account: Account) -> Iterator[Block]:
         yield history
 
 
-def write_explanation_page(project: Project, account: Account) -> Path:
+def page_of(project: Project, entry: Entry) -> Path:
+    # The hash keeps apart ids that differ only in letter case, or in what a name cannot hold.
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", entry.applicant)[:40].strip("-")
+    name = f"decision-{stem}-{files.text_hash(entry.applicant)[:12]}-{entry.number}.html"
+    return project.decision_pages / name
+
+
+def write_explanation_page(account: Account, path: Path) -> None:
     entry, found = account.entry, account.reproduction
     exact = lime = None
     if found is not None:
@@ -89,10 +96,6 @@ def write_explanation_page(project: Project, account: Account) -> Path:
                 "figures": _lime_figures(account.lime),
                 "warnings": account.lime.warnings,
             }
-    # The hash keeps apart ids that differ only in letter case, or in what a name cannot hold.
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", entry.applicant)[:40].strip("-")
-    name = f"decision-{stem}-{files.text_hash(entry.applicant)[:12]}-{entry.number}.html"
-    path = project.reports / "decisions" / name
     write_page(
         "explanation.html",
         path,
@@ -102,7 +105,6 @@ def write_explanation_page(project: Project, account: Account) -> Path:
         lime=lime,
         history=_history(account.entries),
     )
-    return path
 
 
 def explanation_document(account: Account) -> dict[str, Any]:
@@ -148,8 +150,11 @@ def _provenance(account: Account) -> str:
     when = f"{entry.row['scored_at']:%Y-%m-%d %H:%M} UTC"
     if found is None:
         return f"{place}, failed validation on {when}. Correct the file and score the inbox again."
+    standing = {"withdrawn": "a withdrawn score", "rescore": "a rescore"}.get(
+        entry.standing, "the decision of record"
+    )
     return (
-        f"{place}: {'a rescore' if entry.row['rescore'] else 'the decision of record'}, made on"
+        f"{place}: {standing}, made on"
         f" {when} by the {found.version.manifest.choice.served} of version {found.version.number},"
         " and reproduced now from the stored inputs."
     )

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from oddsmith.development.model_choice import LEAST_GINI_GAIN
+from oddsmith.development.choice import LEAST_GINI_GAIN
 from oddsmith.metrics.auc import Z_99
 from oddsmith.metrics.calibration import estimate_level
 from oddsmith.metrics.fairness import FEW_LOANS
 from oddsmith.reports.attribute_profiles import Profile
 from oddsmith.reports.holdout import Holdout, Protected, Row
-from oddsmith.reports.summaries import TOO_GOOD
-from oddsmith.schemas.version import Manifest
+from oddsmith.schemas.version import TOO_GOOD, Manifest
 
 Tone = Literal["bad", "warning", "note"]
 

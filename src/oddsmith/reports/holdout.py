@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.keys import recurring_borrowers
-from oddsmith.engine.policy import grade_of
+from oddsmith.engine.decisions import decide, grade_of
 from oddsmith.metrics import fairness
 from oddsmith.metrics.curves import cumulative_shares
 from oddsmith.metrics.cutoffs import cutoff_table
@@ -46,7 +46,7 @@ class Holdout:
     @classmethod
     def of(cls, version: Version) -> Self:
         """All of the holdout, or `MOST_LOANS` of it at random, with the same share of bads."""
-        table = tables.read_arrow(version.models.folder / HOLDOUT)
+        table = tables.read_arrow(version.file(HOLDOUT))
         rows = np.flatnonzero(table[WEIGHT].to_numpy() > 0)
         if sampled := len(rows) > MOST_LOANS:
             rows = np.random.default_rng(version.manifest.seed).permutation(rows)
@@ -167,7 +167,7 @@ class Holdout:
         if not len(declined):
             return None
         rows = _spread(declined[np.argsort(pds[declined], kind="stable")], _DECLINES_READ)
-        decided = self.version.score(self.frame.iloc[rows])
+        decided = decide(self.version.model, self.frame.iloc[rows], self.version.policy)
         weight = pd.Series(self.loans.weight[rows], index=decided.index)
         first = weight.groupby(decided[REASON_COLUMNS[0]], observed=True).sum() / weight.sum()
         return {

@@ -8,17 +8,12 @@ from oddsmith.reports.blocks import Block, Line, Table
 from oddsmith.reports.formats import estimate
 from oddsmith.schemas.rejects import RejectInference
 from oddsmith.schemas.validation import ValidationSummary
-from oddsmith.schemas.version import Lineage, Manifest, Part
-from oddsmith.store.registry import Change
+from oddsmith.schemas.version import TOO_GOOD, Change, Lineage, Manifest, Part
+from oddsmith.sources.inbox import describe_arriving
 
 if TYPE_CHECKING:
-    from oddsmith.schemas.results import ScoringResult, TrainingResult
+    from oddsmith.schemas.results import ScoringResult, TrainingResult, WithdrawalResult
     from oddsmith.schemas.scores import Move, ScoreSummary
-
-TOO_GOOD = (
-    "Its holdout AUC is too good to be true: look for attributes that were recorded after the"
-    " outcome."
-)
 
 _MOST_LINES = 8
 
@@ -103,8 +98,11 @@ def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
             yield Line(f"  Those rows and their reasons are in {summary.quarantine}.")
         yield from (Line(f"  {notice}", "warning") for notice in summary.notices)
     yield from (Line(describe_arriving(name)) for name in result.arriving)
+    yield from (Line(notice, "warning") for notice in result.notices)
     if result.already_scored:
-        yield Line(f"Inbox files that this version had scored already: {result.already_scored:,}.")
+        yield Line(
+            f"Received files that this version had scored already: {result.already_scored:,}."
+        )
     if result.scored:
         yield from _decisions(result)
     elif not result.refused:
@@ -124,8 +122,20 @@ def validation_lines(summary: ValidationSummary) -> Iterator[Line]:
     yield from (Line(f"  {note}") for note in summary.notes)
 
 
-def describe_arriving(name: str) -> str:
-    return f"{name} is still being written, and was left for the next run."
+def withdrawal_summary(result: "WithdrawalResult") -> Iterator[Line]:
+    if result.withdrawn_before:
+        yield Line(f"{result.file} was withdrawn already.", "heading")
+        return
+    yield Line(f"{result.file} ({result.batch}) is withdrawn from the {result.kind}.", "heading")
+    if result.scores:
+        yield Line(f"Scores taken out of the ledger: {result.scores:,}.")
+        yield Line(f"Later scores that are now the decisions of record: {result.now_of_record:,}.")
+    if result.trained:
+        versions = ", ".join(map(str, result.trained))
+        yield Line(
+            f"These versions were built with it, and stay as they are: {versions}.", "warning"
+        )
+    yield Line("The next monitoring and the next training leave it out.")
 
 
 def describe_change(change: Change) -> str:

@@ -17,7 +17,7 @@ from oddsmith.reports import findings
 from oddsmith.reports.attribute_profiles import Profile, profile_attributes
 from oddsmith.reports.holdout import Holdout, Row
 from oddsmith.reports.pages import compile_templates, records, write_page
-from oddsmith.reports.stamp import stamp
+from oddsmith.reports.upkeep import report_signature
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.store import registry
 from oddsmith.store.versions import Version
@@ -51,7 +51,7 @@ def write_version_report(version: Version, out: Path) -> Markup:
         out,
         version=version,
         manifest=manifest,
-        stamp=stamp(version),
+        signature=report_signature(version),
         champion=registry.champion(version.project),
         findings=findings.find(holdout, profiles, protected),
         holdout=holdout,

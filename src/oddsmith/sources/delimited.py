@@ -19,9 +19,10 @@ import pyarrow.csv as arrow_csv
 
 from oddsmith.common.cells.text import may_hold
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.staged import ROW
+from oddsmith.engine.cells import Source
+from oddsmith.schemas.rows import RAGGED, ROW
 from oddsmith.sources import layout, limits
-from oddsmith.sources.source import RAGGED, Source, block_rows, in_blocks
+from oddsmith.sources.blocks import block_rows, in_blocks
 
 _SAMPLE_BYTES = 2**23
 # Arrow reads up to 32 of these ahead, and a row must fit in one.

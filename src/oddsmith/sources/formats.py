@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from oddsmith.common.errors import InputError
+from oddsmith.engine.cells import Source
 from oddsmith.schemas.contract import ReadingSettings
 from oddsmith.sources import limits
 from oddsmith.sources.delimited import open_delimited
-from oddsmith.sources.source import Source
 from oddsmith.sources.typed_files import open_parquet, open_statistical
 from oddsmith.sources.workbook import open_workbook
 

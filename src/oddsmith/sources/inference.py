@@ -16,6 +16,9 @@ from oddsmith.common.attributes import category_key, name_key
 from oddsmith.common.cells.numbers import has_percent_sign
 from oddsmith.common.cells.text import tidy
 from oddsmith.common.errors import InputError
+from oddsmith.engine.cells import Source
+from oddsmith.engine.notation import Notation
+from oddsmith.engine.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
 from oddsmith.schemas.contract import (
     RESERVED_NAMES,
     Column,
@@ -29,9 +32,6 @@ from oddsmith.sources import names
 from oddsmith.sources.column_types import Guess, guess_type
 from oddsmith.sources.formats import open_as_asked
 from oddsmith.sources.layout import UNNAMED
-from oddsmith.sources.notation import Notation
-from oddsmith.sources.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
-from oddsmith.sources.source import Source
 from oddsmith.sources.special_codes import find_special_codes
 from oddsmith.sources.survey import Sample, survey
 from oddsmith.sources.target import TargetValues, settle_target

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from oddsmith.common.attributes import name_key
 from oddsmith.common.cells.numbers import BLANK_WORDS
-from oddsmith.schemas.staged import ROW
+from oddsmith.schemas.rows import ROW
 
 HEAD_ROWS = 200
 """The header is looked for in this many rows."""

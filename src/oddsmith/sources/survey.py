@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from oddsmith.common import progress
 from oddsmith.common.cells.text import as_text, is_text, may_hold, parse_categories, parse_ids
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.staged import ROW
+from oddsmith.engine.cells import Source, cells_at, ragged_rows
+from oddsmith.schemas.rows import ROW
 from oddsmith.sources import limits
-from oddsmith.sources.source import Source, cells_at, ragged_rows
 
 MOST_LABELS = 1_000
 """Counting a target's values stops at this many, since such a column is no target."""

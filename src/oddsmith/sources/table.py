@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from oddsmith.common.attributes import DateOrder, DecimalMark
 from oddsmith.common.errors import InputError
+from oddsmith.engine.cells import cells_at, ragged_rows
+from oddsmith.engine.notation import Notation
 from oddsmith.schemas.contract import Column, ReadingSettings
-from oddsmith.schemas.staged import ROW
+from oddsmith.schemas.rows import ROW
 from oddsmith.sources.column_types import guess_type
 from oddsmith.sources.formats import open_as_asked
-from oddsmith.sources.notation import Notation
-from oddsmith.sources.source import cells_at, ragged_rows
 from oddsmith.sources.survey import Sample, blocks_of
 
 

@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.staged import ROW
+from oddsmith.engine.cells import Source
+from oddsmith.schemas.rows import ROW
+from oddsmith.sources.blocks import block_rows, in_blocks
 from oddsmith.sources.layout import column_names
-from oddsmith.sources.source import Source, block_rows, in_blocks
 
 _READ_BYTES = 2**18
 _DICTIONARY_BYTES = 2**20
@@ -66,7 +67,7 @@ def _natural_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 
-def _repetitive_text(metadata: pq.FileMetaData) -> list[str]:
+def repetitive_text(metadata: pq.FileMetaData) -> list[str]:
     """Text stored as codes into a short list, which is quicker and smaller to read that way."""
     if not metadata.num_row_groups:
         return []
@@ -81,7 +82,7 @@ def _repetitive_text(metadata: pq.FileMetaData) -> list[str]:
 
 
 def _read_part(part: Path, partition: dict[str, str], wanted: dict[str, str]) -> Iterator[pa.Table]:
-    encoded = _repetitive_text(pq.read_metadata(part))
+    encoded = repetitive_text(pq.read_metadata(part))
     with pq.ParquetFile(
         part, read_dictionary=encoded, buffer_size=_READ_BYTES, pre_buffer=False
     ) as file:

@@ -14,9 +14,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from oddsmith.common.attributes import name_key
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.staged import ROW
+from oddsmith.engine.cells import Source
+from oddsmith.schemas.rows import ROW
 from oddsmith.sources import layout, limits
-from oddsmith.sources.source import Source, block_rows
+from oddsmith.sources.blocks import block_rows
 
 _EXACT_BELOW = 1e15
 """Excel keeps 15 digits of a number."""

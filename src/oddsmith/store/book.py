@@ -1,88 +1,126 @@
-"""What monitoring and training both ask of the inbox's loans and their outcomes."""
+"""The received files as one run reads them, under today's contract."""
 
 import datetime as dt
-from collections.abc import Callable
-from typing import Any
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from duckdb import DuckDBPyConnection
 
-from oddsmith.common.arrays import Mask
-from oddsmith.common.keys import DATE, ID, Hashes, hash_keys, is_among
-from oddsmith.monitoring.outcomes import BORROWER, KEY, hashed
-from oddsmith.schemas.policy import APPROVE
-from oddsmith.schemas.scores import POSITION
-from oddsmith.schemas.staged import BOOKED, KNOWN_ON
+from oddsmith.common.database import open_database
+from oddsmith.common.errors import InputError
+from oddsmith.engine.reader import Reading
+from oddsmith.schemas.contract import Contract
+from oddsmith.schemas.rows import BOOKED, KNOWN_ON
 from oddsmith.store import ledger, received
-from oddsmith.store.maturity import MaturityRule
-from oddsmith.store.project import Project
+from oddsmith.store.commits import committing, scratch_folder
+from oddsmith.store.loans import Loans
+from oddsmith.store.project import InboxKind, Project
+from oddsmith.store.received import Batch
+from oddsmith.validation.rows import Validated, refuse_if_too_many_fail, validate_batch
 
 
-def maturity_rule(project: Project) -> MaturityRule:
-    return MaturityRule(**project.settings.outcomes.model_dump())
+class Book:
+    """It checks each file once for each reading, and has the run's scratch folder and DuckDB."""
+
+    def __init__(self, project: Project, scratch: Path, database: DuckDBPyConnection) -> None:
+        self.project, self.scratch, self.database = project, scratch, database
+        self._validated: dict[tuple[str, ...], Validated] = {}
+
+    def validate(self, batch: Batch, reading: Reading) -> Validated:
+        key = (batch.receipt.source, reading.signature, *batch.receipt.files.values())
+        if key not in self._validated:
+            folder, content = Path(tempfile.mkdtemp(dir=self.scratch)), batch.receipt.content
+            self._validated[key] = validate_batch(
+                batch.source(), reading, content=content, folder=folder, database=self.database
+            )
+        return self._validated[key]
+
+    def admit(self, batch: Batch, reading: Reading) -> Validated:
+        """Validate a file, quarantine its failing rows, and refuse it if they are too many."""
+        validated, quarantine = self.validate(batch, reading), self.quarantine_of(batch)
+        if validated.failing and validated.failing.exists():
+            with committing(self.project) as commit:
+                commit.put(validated.failing, quarantine)
+        refuse_if_too_many_fail(
+            validated.summary, reading.contract.data.max_failed_share, quarantine
+        )
+        return validated
+
+    def quarantine_of(self, batch: Batch) -> Path:
+        stem = re.sub(r"[^\w.-]", "_", batch.receipt.source)[:60].lstrip(".")
+        return self.project.quarantine / f"{stem}-{batch.receipt.content}.parquet"
+
+    @contextmanager
+    def loans(
+        self,
+        reading: Reading,
+        as_of: dt.date,
+        *,
+        history: tuple[Batch, Reading] | None = None,
+        version: int | None = None,
+        outcomes: bool = True,
+    ) -> Iterator[Loans]:
+        """The view of loans on a day. With a `version`, it holds only those that it has scored."""
+        project, notices = self.project, list[str]()
+        has_id = project.settings.only("id") is not None
+        sources = [(history[0], self.validate(*history))] if history else []
+        if has_id or history is None:
+            sources += self._readable("applications", reading, notices)
+        reported = (
+            self._readable("outcomes", outcome_reading(project.settings), notices)
+            if has_id and outcomes
+            else []
+        )
+        with open_database(Path(tempfile.mkdtemp(dir=self.scratch))) as database:
+            yield Loans(
+                database,
+                project.settings,
+                sources,
+                reported,
+                ledger.scorings(project),
+                as_of=as_of,
+                with_history=history is not None,
+                version=version,
+                notices=notices,
+            )
+
+    def _readable(
+        self, kind: InboxKind, reading: Reading, notices: list[str]
+    ) -> list[tuple[Batch, Validated]]:
+        found = []
+        for batch in received.batches(self.project, kind):
+            try:
+                found.append((batch, self.validate(batch, reading)))
+            except InputError as error:
+                notices.append(f"Left out, as today's contract cannot read it: {error}")
+        return found
 
 
-def first_of_each_key(
-    frames: list[pd.DataFrame], keys_of: Callable[[pd.DataFrame], Any] = hash_keys
-) -> pd.DataFrame:
-    """The frames as one, without the rows whose key an earlier frame has."""
-    if len(frames) == 1:
-        return frames[0]
-    loans = pd.concat(frames, ignore_index=True)
-    frame = np.repeat(np.arange(len(frames)), [len(rows) for rows in frames])
-    first = pd.Series(frame).groupby(keys_of(loans), sort=False).transform("first").to_numpy()
-    return loans.take(np.flatnonzero(frame == first)).reset_index(drop=True)
+@contextmanager
+def open_book(project: Project, job: str | None = None) -> Iterator[Book]:
+    """Runs of the same `job` take turns."""
+    with scratch_folder(project, job) as scratch, open_database(scratch) as database:
+        yield Book(project, scratch, database)
 
 
-def outcome_reports(project: Project) -> pd.DataFrame:
-    """Every outcome received, in order of arrival."""
-    frames = [read_reports(batch) for batch in received.latest_readings(project, "outcomes")]
-    return pd.concat(frames or [no_reports()], ignore_index=True)
+def history_reading(contract: Contract, today: Contract) -> Reading:
+    """Protected columns, and attributes that only the champion still uses, fail no row."""
+    checked = (*contract.key, contract.target, *contract.names("weight"), *today.names("attribute"))
+    unchecked = [name for name in contract.names("attribute", "protected") if name not in checked]
+    required = (*checked, *contract.names("protected"))
+    return Reading(contract, required, (BOOKED, KNOWN_ON), tuple(unchecked))
 
 
-def read_reports(batch: received.Batch) -> pd.DataFrame:
-    """One outcome file, in the form that `match_outcomes` takes."""
-    parts = batch.key_parts([batch.receipt.target_column, BOOKED, KNOWN_ON])
-    reports = (hashed(as_reports(part, batch)).drop(columns=POSITION) for part in parts)
-    return pd.concat(reports, ignore_index=True)
+def application_reading(contract: Contract, attributes: tuple[str, ...] = ()) -> Reading:
+    return Reading(contract, contract.key, attributes, (BOOKED,), unique_keys=bool(attributes))
 
 
-def no_reports() -> pd.DataFrame:
-    kinds = {BORROWER: "u8", KEY: "u8", "bad": "f8", "booked": "f8", "known_on": "M8[ms]"}
-    return pd.DataFrame({name: np.empty(0, kind) for name, kind in kinds.items()})
-
-
-def as_reports(rows: pd.DataFrame, batch: received.Batch) -> pd.DataFrame:
-    """A staged file's keys and outcomes, with the latter as `bad`, `booked` and `known_on`."""
-    return rows.filter([ID, DATE, POSITION]).assign(
-        bad=as_numbers(rows[batch.receipt.target_column]),
-        booked=as_numbers(rows[BOOKED]),
-        known_on=rows[KNOWN_ON],
+def outcome_reading(contract: Contract) -> Reading:
+    """A later record of a loan may correct an earlier one, so keys may repeat."""
+    required = (*contract.names("id"), contract.target)
+    return Reading(
+        contract, required, (*contract.names("date"), BOOKED, KNOWN_ON), unique_keys=False
     )
-
-
-def as_numbers(column: pd.Series) -> NDArray[np.float64]:
-    return column.to_numpy(dtype=np.float64, na_value=np.nan)
-
-
-def not_approved(project: Project, keys: Hashes) -> Mask:
-    """Whether each key's decision of record was to decline or to refer."""
-    refused = [np.empty(0, dtype=np.uint64)]
-    for record in ledger.records(project):
-        if record.summary.rescores < record.summary.validation.rows_used:
-            for part in ledger.score_parts(project, record, ["decision", "rescore"]):
-                refused.append(hash_keys(part[~part["rescore"] & (part["decision"] != APPROVE)]))
-    return is_among(keys, np.concatenate(refused))
-
-
-def is_booked(stated: pd.Series, bad: pd.Series, refused: Mask) -> Mask:
-    """What the files say; failing that, any loan that has an outcome or was not refused."""
-    return np.where(stated.notna(), stated == 1, bad.notna() | ~refused)
-
-
-def is_dated_up_to(loans: pd.DataFrame, day: dt.date) -> Mask:
-    """True throughout where there is no date."""
-    if DATE not in loans:
-        return np.ones(len(loans), dtype=bool)
-    return np.asarray(loans[DATE].to_numpy() < np.datetime64(day) + np.timedelta64(1, "D"))

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from oddsmith.schemas import monitoring as schemas
 from oddsmith.schemas.monitoring import AlarmRecord, RunRecord
 from oddsmith.store import tables
+from oddsmith.store.commits import committing
 from oddsmith.store.project import Project
-from oddsmith.store.records import read_record, write_record
+from oddsmith.store.records import hashes_in, read_record, verified
 
 TABLES = {
     "periods": schemas.PERIODS,
@@ -53,21 +54,27 @@ def read_history(project: Project, replay: dt.date | None = None) -> History | N
     folder = history_folder(project, replay)
     if not (folder / _RUN).exists():
         return None
-    frames = {name: tables.read_frame(folder / f"{name}.parquet") for name in TABLES}
-    return History(read_record(folder / _RUN, RunRecord), **frames)
+    run = read_record(folder / _RUN, RunRecord)
+    return History(run, **{name: tables.to_frame(_read(folder, run, name)) for name in TABLES})
 
 
-def write_history(project: Project, run: RunRecord, found: Mapping[str, pa.Table]) -> Path:
-    """Replace the watched version's rows. Call it while `writing`."""
-    folder = history_folder(project, run.as_of if run.replay else None)
+def write_history(
+    project: Project, run: RunRecord, found: Mapping[str, pa.Table], scratch: Path
+) -> Path:
+    """Replace the watched version's rows."""
+    folder, draft = history_folder(project, run.as_of if run.replay else None), scratch / "history"
     earlier = _latest_up_to(project, run.as_of)
     for name, schema in TABLES.items():
         rows = found.get(name, schema.empty_table())
         if earlier is not None and run.version is not None:
-            before = tables.read_arrow(earlier / f"{name}.parquet")
-            rows = pa.concat_tables([before.filter(pc.field("version") != run.version), rows])
-        _write(rows, folder / f"{name}.parquet")
-    write_record(folder / _RUN, run)
+            before = _read(*earlier, name).filter(pc.field("version") != run.version)
+            rows = pa.concat_tables([before, rows])
+        tables.write_arrow(rows.combine_chunks(), draft / f"{name}.parquet")
+    run.files = hashes_in(draft)
+    with committing(project) as commit:
+        for name in run.files:
+            commit.put(draft / name, folder / name)
+        commit.write(folder / _RUN, run)
     return folder
 
 
@@ -90,8 +97,9 @@ def announced(project: Project) -> pa.Table:
     return tables.read_arrow(path) if path.exists() else schemas.ANNOUNCED.empty_table()
 
 
-def record_announced(project: Project, run: RunRecord, alarms: Iterable[AlarmRecord]) -> None:
-    """Call it while `writing`."""
+def record_announced(
+    project: Project, run: RunRecord, alarms: Iterable[AlarmRecord], scratch: Path
+) -> None:
     rows = [
         alarm.model_dump(include={"kind", "subject", "message"})
         | {"version": run.version, "as_of": run.as_of}
@@ -99,16 +107,20 @@ def record_announced(project: Project, run: RunRecord, alarms: Iterable[AlarmRec
         for alarm in alarms
     ]
     added = pa.Table.from_pylist(rows, schemas.ANNOUNCED)
-    _write(pa.concat_tables([announced(project), added]), project.monitoring / _ANNOUNCED)
+    log = tables.write_arrow(pa.concat_tables([announced(project), added]), scratch / _ANNOUNCED)
+    # People have been told, whatever has been taken back since the run began.
+    with committing(Project.open(project.root)) as commit:
+        commit.put(log, project.monitoring / _ANNOUNCED)
 
 
-def _latest_up_to(project: Project, day: dt.date) -> Path | None:
+def _latest_up_to(project: Project, day: dt.date) -> tuple[Path, RunRecord] | None:
     """The newest history that knew nothing beyond this day."""
-    runs = [*project.monitoring.glob(f"{_REPLAYS}/*/{_RUN}"), *project.monitoring.glob(_RUN)]
-    days = {read_record(path, RunRecord).as_of: path.parent for path in runs}
-    return next((days[known] for known in sorted(days, reverse=True) if known <= day), None)
+    paths = [*project.monitoring.glob(_RUN), *project.monitoring.glob(f"{_REPLAYS}/*/{_RUN}")]
+    runs = [(path.parent, read_record(path, RunRecord)) for path in paths]
+    return max(
+        (one for one in runs if one[1].as_of <= day), key=lambda one: one[1].as_of, default=None
+    )
 
 
-def _write(rows: pa.Table, path: Path) -> None:
-    with tables.parquet_writer(path, rows.schema) as writer:
-        writer.write_table(rows.combine_chunks())
+def _read(folder: Path, run: RunRecord, name: str) -> pa.Table:
+    return tables.read_arrow(verified(folder / f"{name}.parquet", run.files))

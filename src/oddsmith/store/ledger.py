@@ -1,60 +1,78 @@
-"""The append-only ledger of inbox scores: a folder of Parquet for each version and batch."""
+"""The ledger of inbox scores: a folder of Parquet for each version and received file."""
 
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-import pyarrow.compute as pc
-
-from oddsmith.common import files
-from oddsmith.schemas.scores import POSITION, BatchRecord
-from oddsmith.store import tables
+from oddsmith.common.database import as_identifier, as_literal, parquet_files
+from oddsmith.common.errors import StoreError
+from oddsmith.schemas.scores import BatchRecord
+from oddsmith.store.commits import read_state
 from oddsmith.store.project import Project
-from oddsmith.store.received import with_keys
-from oddsmith.store.records import read_record, write_record
+from oddsmith.store.records import read_record, verified
 
 # Parquet readers pass over a name that starts with an underscore.
-_RECORD = "_batch.json"
+RECORD = "_batch.json"
 
 
-def records(project: Project) -> list[BatchRecord]:
-    """In the order in which they were scored."""
-    folders = project.ledger.glob("model_version=*/batch=*")
-    found = [read_record(folder / _RECORD, BatchRecord) for folder in folders]
-    return sorted(found, key=lambda record: record.sequence)
+@dataclass(frozen=True)
+class Scoring:
+    folder: Path
+    record: BatchRecord
+
+    def parts(self) -> list[Path]:
+        return [verified(self.folder / name, self.record.files) for name in self.record.files]
 
 
-def part_path(folder: Path, group: int) -> Path:
-    return folder / f"part-{group:05}.parquet"
+def all_scorings(project: Project) -> list[Scoring]:
+    """In the order in which they were scored, the withdrawn among them."""
+    expected = read_state(project).scorings
+    found = [
+        Scoring(folder, read_record(folder / RECORD, BatchRecord))
+        for root in (project.ledger, project.withdrawn_scores)
+        for folder in root.glob("model_version=*/batch=*")
+    ]
+    if len(found) < expected:
+        raise StoreError(
+            f"{project.ledger} has lost {expected - len(found)} of its {expected} batch folders."
+            " Restore it from a backup."
+        )
+    return sorted(found, key=lambda scoring: scoring.record.sequence)
 
 
-def parts_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("part-*.parquet"))
+def scorings(project: Project) -> list[Scoring]:
+    return [scoring for scoring in all_scorings(project) if not scoring.record.withdrawn]
 
 
 def folder_of(project: Project, record: BatchRecord) -> Path:
-    return project.ledger_batch(record.model_version, record.batch)
+    root = project.withdrawn_scores if record.withdrawn else project.ledger
+    return root / f"model_version={record.model_version}" / f"batch={record.batch}"
 
 
-def score_parts(
-    project: Project, record: BatchRecord, columns: Sequence[str], *, scored_only: bool = True
-) -> Iterator[pd.DataFrame]:
-    """`ID`, `DATE` where there is one, `POSITION` and these columns, a part at a time."""
-    keys = [name for name in (record.id_column, record.date_column) if name]
-    wanted = list(dict.fromkeys([*keys, POSITION, "pd", *columns]))
-    for path in parts_in(folder_of(project, record)):
-        rows = tables.read_arrow(path, wanted, as_categories=["grade", "decision"])
-        if scored_only and rows["pd"].null_count:
-            rows = rows.filter(pc.is_valid(rows["pd"]))
-        yield with_keys(rows, record.id_column, record.date_column, record.source)
+def scores_sql(among: list[Scoring]) -> str:
+    """A query for the scored rows, with the columns of `_NO_SCORES`."""
+    by_key: dict[tuple[str | None, str | None], list[tuple[BatchRecord, Path]]] = {}
+    for scoring in among:
+        record = scoring.record
+        parts = by_key.setdefault((record.id_column, record.date_column), [])
+        parts += [(record, path) for path in scoring.parts()]
+    selects = [_NO_SCORES]
+    for (id_column, date_column), parts in by_key.items():
+        listed = ", ".join(
+            f"({place}, {record.sequence}, {record.model_version}, {as_literal(record.content)})"
+            for place, (record, _) in enumerate(parts)
+        )
+        named = f"part.{as_identifier(id_column)}" if id_column else "f.content || ':' || position"
+        dated = f"part.{as_identifier(date_column)}" if date_column else "NULL"
+        selects.append(f"""
+            SELECT f.sequence, f.version, f.content, position, {named}, {dated}, pd, grade,
+                decision, rescore
+            FROM {parquet_files(path for _, path in parts)} AS part
+            JOIN (VALUES {listed}) AS f(place, sequence, version, content) ON f.place = file_index
+            WHERE pd IS NOT NULL""")
+    return " UNION ALL ".join(selects)
 
 
-def read_scores(project: Project, record: BatchRecord, columns: Sequence[str]) -> pd.DataFrame:
-    return pd.concat(score_parts(project, record, columns), ignore_index=True)
-
-
-def append(project: Project, parts: Path, record: BatchRecord) -> None:
-    """Add a folder of finished parts with one rename. Call it while `writing`."""
-    files.remove_drafts(parts)
-    write_record(parts / _RECORD, record)
-    files.move_into_place(parts, folder_of(project, record))
+_NO_SCORES = """
+    SELECT 0 AS sequence, 0 AS version, '' AS content, 0::BIGINT AS position, '' AS id,
+        NULL::TIMESTAMP_MS AS date, 0::DOUBLE AS pd, '' AS grade, '' AS decision, false AS rescore
+    WHERE false"""

@@ -1,24 +1,30 @@
-"""Files as they were read and validated. A stored batch never changes."""
+"""Files as they were received: their cells, in parts, under a receipt."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from oddsmith.common.keys import DATE, ID
+from oddsmith.common.arrays import Integers
+from oddsmith.common.attributes import name_key
+from oddsmith.common.cells.text import is_text, parse_ids
+from oddsmith.engine.cells import Source
+from oddsmith.engine.keys import positional_ids
+from oddsmith.engine.reader import Reader, Reading
+from oddsmith.schemas.contract import RESERVED_NAMES, Contract
 from oddsmith.schemas.receipt import Receipt
-from oddsmith.schemas.scores import POSITION
-from oddsmith.schemas.staged import REASONS, ROW
+from oddsmith.schemas.rows import PLACE, array_of
+from oddsmith.sources.typed_files import repetitive_text
 from oddsmith.store import tables
 from oddsmith.store.project import FileKind, Project
-from oddsmith.store.records import read_record
+from oddsmith.store.records import read_record, verified
 
-TABLE, FAILED, RECEIPT = "rows.parquet", "failed.parquet", "receipt.json"
+RECEIPT = "receipt.json"
 
 
 @dataclass(frozen=True)
@@ -30,62 +36,69 @@ class Batch:
     def name(self) -> str:
         return self.folder.name
 
-    @property
-    def table(self) -> Path:
-        """Every row of the file, those that failed included."""
-        return self.folder / TABLE
+    def part(self, name: str) -> Path:
+        return verified(self.folder / name, self.receipt.files)
 
-    def columns(self) -> dict[str, pa.DataType]:
-        return tables.column_types(self.table)
+    def block(self, part: str, positions: Sequence[int]) -> pa.Table:
+        """Some of a part's columns, as a `Source` gives them."""
+        metadata = pq.read_metadata(path := self.part(part))
+        own = [name for name in metadata.schema.names if name in RESERVED_NAMES]
+        names = [self.receipt.columns[at] for at in positions]
+        repetitive = [name for name in repetitive_text(metadata) if name in names]
+        block = tables.read_arrow(path, [*names, *own], as_categories=repetitive)
+        return block.select([*names, *own]).rename_columns([*map(str, positions), *own])
 
-    def parts(self) -> list[range]:
-        """The positions in each row group."""
-        ends = np.cumsum([1, *tables.row_group_sizes(self.table)]).tolist()
-        return list(map(range, ends, ends[1:]))
+    def source(self) -> Source:
+        receipt = self.receipt
+        return Source(
+            Path(receipt.source),
+            receipt.columns,
+            lambda positions: (self.block(part, positions) for part in receipt.files),
+            receipt.rows,
+            separator=receipt.separator,
+            typed={
+                at for at, name in enumerate(receipt.columns) if name not in receipt.text_columns
+            },
+            notes=list(receipt.notes),
+        )
 
-    def failures(self, rows: NDArray[np.int64]) -> "pd.Series[str]":
-        """Why some of these rows were quarantined, indexed by place among `rows`."""
-        if not self.receipt.validation.rows_quarantined:
-            return pd.Series([], index=pd.Index([], dtype=np.int64), dtype="str")
-        failed = tables.read_frame(self.folder / FAILED)
-        places = pd.Index(rows).get_indexer(pd.Index(failed[ROW]))
-        return failed[REASONS].set_axis(places)[places >= 0]
+    def has(self, column: str) -> bool:
+        return name_key(column) in self._column_keys
 
-    def valid_parts(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """These columns and `POSITION` of the rows that passed, a row group at a time."""
-        for group, positions in enumerate(self.parts()):
-            part = tables.read_arrow(self.table, [ROW, *columns], row_group=group)
-            numbers = pa.array(np.arange(positions.start, positions.stop))
-            passed = np.ones(len(positions), dtype=bool)
-            passed[self.failures(part[ROW].to_numpy()).index] = False
-            part = part.select(columns).append_column(POSITION, numbers)
-            yield part if passed.all() else part.filter(passed)
+    @cached_property
+    def _column_keys(self) -> set[str]:
+        return set(map(name_key, self.receipt.columns))
 
-    def read(self, columns: Sequence[str]) -> pd.DataFrame:
-        """These columns of the rows that passed, indexed by position."""
-        return tables.to_frame(pa.concat_tables(self.valid_parts(columns))).set_index(POSITION)
+    def ids_in(self, cells: pa.Table, id_column: str | None) -> pa.Array:
+        """The id in each row of a part. With no such column, it is the content and the position."""
+        if id_column and (at := self.source().find(id_column)) is not None:
+            return parse_ids(array_of(cells, self.receipt.columns[at])).values
+        return positional_ids(self.receipt.content, array_of(cells, PLACE))
 
-    def key_parts(self, others: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
-        """`ID`, `DATE` where there is one, `POSITION` and `others`, for the rows that passed."""
-        receipt, held = self.receipt, self.columns()
-        keys = [name for name in (receipt.id_column, receipt.date_column) if name and name in held]
-        for part in self.valid_parts([*keys, *others]):
-            yield with_keys(part, receipt.id_column, receipt.date_column, receipt.source)
+    def days_of(self, contract: Contract, positions: Integers) -> NDArray[np.datetime64]:
+        """The day of application at each of these rising positions; NaT where there is none."""
+        days = np.full(len(positions), "NaT", "M8[D]")
+        if (date := contract.only("date")) and self.has(date):
+            for span, values in self.values(contract, [date], positions):
+                days[span] = values[date].to_numpy()
+        return days
 
-    def keys(self, others: Sequence[str] = ()) -> pd.DataFrame:
-        return pd.concat(self.key_parts(others), ignore_index=True)
+    def values(
+        self, contract: Contract, columns: Sequence[str], positions: Integers
+    ) -> Iterator[tuple[slice, pa.Table]]:
+        """Those of the columns that the file has, at these rising positions, a part at a time.
 
-
-def with_keys(
-    rows: pa.Table, id_column: str | None, date_column: str | None, source: str
-) -> pd.DataFrame:
-    """The rows with their key as `ID` and `DATE`. With no id, it is the file and the position."""
-    names = {id_column: ID, date_column: DATE}
-    rows = rows.rename_columns([names.get(name, name) for name in rows.column_names])
-    if id_column is None:
-        ids = pc.binary_join_element_wise(source, rows[POSITION].cast(pa.string()), ":")
-        rows = rows.append_column(ID, ids)
-    return tables.to_frame(rows)
+        Each table comes with the slice of `positions` that it covers.
+        """
+        source = self.source()
+        reader = Reader.of(source, Reading(contract, (), (), tuple(columns), unique_keys=False))
+        for block in reader.blocks(source):
+            if len(held := array_of(block, PLACE).to_numpy()):
+                span = slice(*np.searchsorted(positions, [held[0], held[-1] + 1]))
+                if len(wanted := positions[span]):
+                    if len(wanted) < len(held):
+                        block = block.take(np.searchsorted(held, wanted))
+                    yield span, reader.read(block).table
 
 
 def open_batch(project: Project, kind: FileKind, name: str) -> Batch:
@@ -93,23 +106,19 @@ def open_batch(project: Project, kind: FileKind, name: str) -> Batch:
     return Batch(folder, read_record(folder / RECEIPT, Receipt))
 
 
-def batches(project: Project, kind: FileKind) -> list[Batch]:
+def all_batches(project: Project, kind: FileKind) -> list[Batch]:
     """In order of arrival."""
-    names = sorted(folder.name for folder in project.received(kind).glob("[0-9]*"))
-    return [open_batch(project, kind, name) for name in names]
+    found = [open_batch(project, kind, f.name) for f in project.received(kind).glob("[0-9]*")]
+    return sorted(found, key=lambda batch: (batch.receipt.sequence, batch.name))
 
 
-def latest_readings(project: Project, kind: FileKind) -> list[Batch]:
-    """As `batches`, with each content of a file once.
+def batches(project: Project, kind: FileKind) -> list[Batch]:
+    """Those that count, in order of arrival."""
+    found = all_batches(project, kind)
+    return [b for b in found if not (b.receipt.withdrawn or b.receipt.earlier_copy)]
 
-    A file that was only read again, under another contract, keeps its place in the order: it must
-    not overrule a correction that came after it.
-    """
-    latest: dict[tuple[str, str], Batch] = {}
-    content_of: dict[str, str] = {}
-    for batch in batches(project, kind):
-        source, sha256 = batch.receipt.source, batch.receipt.sha256
-        if content_of.get(source) != sha256:
-            latest.pop((source, sha256), None)
-        latest[source, sha256], content_of[source] = batch, sha256
-    return list(latest.values())
+
+def write_cells(block: pa.Table, path: Path) -> Path:
+    texts = [name for name in block.column_names if is_text(block[name])]
+    options = {"use_dictionary": texts, "write_statistics": False, "compression": "lz4"}
+    return tables.write_arrow(block, path, **options)

@@ -1,28 +1,13 @@
 """The list of versions, and the append-only log that says which is champion."""
 
-import datetime as dt
-from typing import Literal
-
-from pydantic import BaseModel, ValidationError
-
-from oddsmith.common import files
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.version import Manifest
-from oddsmith.store.project import Project, damaged
-from oddsmith.store.records import read_record
+from oddsmith.schemas.version import Change, ChangeKind, Gate, Manifest
+from oddsmith.store.commits import Commit, read_state, signed
+from oddsmith.store.project import Project
+from oddsmith.store.records import read_log, read_record
 
 MANIFEST = "manifest.json"
-
-Action = Literal["first", "promote", "automatic", "force", "rollback"]
-
-
-class Change(BaseModel):
-    at: dt.datetime
-    by: str
-    action: Action
-    version: int
-    previous: int | None
-    reason: str
+PASSES, NEEDS_REVIEW, TOO_GOOD_TO_BE_TRUE = "passes the gate", "needs review", "too good to be true"
 
 
 def version_numbers(project: Project) -> list[int]:
@@ -45,14 +30,16 @@ def built_from(project: Project, fingerprint: str) -> list[Manifest]:
     return [found for found in manifests(project) if found.lineage.fingerprint == fingerprint]
 
 
+def verdict(project: Project, manifest: Manifest, champion: int | None) -> Gate | None:
+    """The gate's verdict against this champion, from the version's training or from later."""
+    if champion and (path := project.verdict(manifest.version, champion)).exists():
+        return read_record(path, Gate)
+    return manifest.gate if manifest.gate and manifest.gate.against == champion else None
+
+
 def changes(project: Project) -> list[Change]:
-    if not project.registry_log.exists():
-        return []
-    try:
-        lines = project.registry_log.read_bytes().splitlines()
-        return [Change.model_validate_json(line) for line in lines]
-    except ValidationError:
-        raise damaged(project.registry_log) from None
+    expected = read_state(project).champions if version_numbers(project) else 0
+    return read_log(project.registry_log, Change, least=expected)
 
 
 def champions(project: Project) -> list[int]:
@@ -77,20 +64,37 @@ def require_champion(project: Project) -> int:
     raise InputError(f"{project.root} has no champion yet. Run `oddsmith {remedy}` first.")
 
 
-def record_change(project: Project, action: Action, version: int, reason: str = "") -> Change:
-    """Make `version` the champion. Call it while `writing`."""
-    import psutil
+def standings(project: Project) -> dict[int, str]:
+    """Where each version stands, in a few words."""
+    reigning, served = champion(project), {change.version for change in changes(project)}
 
+    def standing(manifest: Manifest) -> str:
+        if manifest.version in served:
+            return "champion" if manifest.version == reigning else "former champion"
+        if manifest.too_good:
+            return TOO_GOOD_TO_BE_TRUE
+        if (gate := verdict(project, manifest, reigning)) is None:
+            return "not judged against the champion"
+        if not gate.passed:
+            return "fails the gate"
+        return NEEDS_REVIEW if gate.needs_review else PASSES
+
+    return {manifest.version: standing(manifest) for manifest in manifests(project)}
+
+
+def record_change(
+    commit: Commit, action: ChangeKind, version: int, reason: str = "", gate: Gate | None = None
+) -> Change:
+    """Make `version` the champion."""
+    project = commit.project
     change = Change(
-        at=dt.datetime.now(dt.UTC),
-        by=psutil.Process().username(),
+        **signed(),
         action=action,
         version=version,
         previous=champion(project),
         reason=reason,
+        gate=gate,
     )
-    log = project.registry_log
-    earlier = log.read_text(encoding="utf-8") if log.exists() else ""
-    # Rewritten whole, since a kill in the middle of an append would leave half a line.
-    files.write_text(log, f"{earlier}{change.model_dump_json()}\n")
+    commit.append(project.registry_log, change)
+    commit.state.champions = len(changes(project)) + 1
     return change

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oddsmith.common import files
-from oddsmith.store.project import damaged
+from oddsmith.store.records import damaged
 
 
 @contextmanager
@@ -53,11 +53,6 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def column_types(path: Path) -> dict[str, pa.DataType]:
-    with open_parquet(path) as parquet:
-        return {field.name: field.type for field in parquet.schema_arrow}
-
-
 def row_group_sizes(path: Path) -> list[int]:
     with open_parquet(path) as parquet:
         return [parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups)]
@@ -72,7 +67,11 @@ def parquet_writer(path: Path, schema: pa.Schema, **options: Any) -> Iterator[pq
         yield writer
 
 
-def write_frame(frame: pd.DataFrame, path: Path) -> None:
-    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-    with parquet_writer(path, table.schema) as writer:
+def write_arrow(table: pa.Table, path: Path, **options: Any) -> Path:
+    with parquet_writer(path, table.schema, **options) as writer:
         writer.write_table(table)
+    return path
+
+
+def write_frame(frame: pd.DataFrame, path: Path) -> None:
+    write_arrow(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), path)

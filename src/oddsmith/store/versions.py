@@ -1,4 +1,4 @@
-"""Numbered model versions, which never change once published."""
+"""Numbered model versions, whose models never change once published."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from oddsmith.binning.training_set import map_columns
-from oddsmith.common import files
-from oddsmith.common.columns import as_frame
 from oddsmith.common.keys import DATE, ID
-from oddsmith.engine.policy import decide
+from oddsmith.common.parallel import map_columns
+from oddsmith.engine.engine import Engine
 from oddsmith.metrics import cutoffs
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
@@ -20,9 +18,10 @@ from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.scores import MODEL_VERSION
 from oddsmith.schemas.version import Manifest
 from oddsmith.store import registry, tables
+from oddsmith.store.commits import Commit
 from oddsmith.store.models import MODEL_FILES, Models
-from oddsmith.store.project import Project, damaged
-from oddsmith.store.records import write_record
+from oddsmith.store.project import Project
+from oddsmith.store.records import as_json, hashes_in, verified
 
 if TYPE_CHECKING:
     from oddsmith.binning.levels import AttributeBins
@@ -68,10 +67,35 @@ class Version:
         settings = self.project.settings.decisions
         return Policy(self._cutoff(), settings.grades, settings.refer_pd, settings.reasons_against)
 
+    @cached_property
+    def engine(self) -> Engine:
+        """The served model under today's contract and cut-offs."""
+        contract = self.project.settings.for_model(self.attribute_columns, keep_types=True)
+        return Engine(self.model, contract, self.policy)
+
     def score(self, applicants: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
-        """Score, PD, grade, decision, reasons and flags. The contract's ranges are not checked."""
-        decided = decide(self.model, as_frame(applicants), self.policy)
-        return decided.assign(**{MODEL_VERSION: self.number})
+        """Decide as `oddsmith score` does, leaving no record.
+
+        Parameters
+        ----------
+        applicants : DataFrame or dict
+            A table, or one applicant, under the contract's column names. Cells may be text, as in
+            a file.
+
+        Returns
+        -------
+        DataFrame
+            `score`, `pd`, `grade`, `decision`, four reasons, `flags` and `model_version`, on the
+            applicants' index. A row that fails the contract has no score, and its flag says why.
+        """
+        decided = self.engine.score(applicants)
+        decided[MODEL_VERSION] = self.number
+        return decided
+
+    def file(self, name: str) -> Path:
+        """One of the version's files, checked against the manifest once that is published."""
+        path = self.models.folder / name
+        return verified(path, self.manifest.files) if self.manifest.files else path
 
     def bins(self) -> "dict[str, AttributeBins]":
         """Each attribute's development bins: the card's own where it is on the card."""
@@ -86,16 +110,16 @@ class Version:
         return pd.DataFrame(dict(zip(bins, levels, strict=True)), index=applicants.index)
 
     def holdout(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """The holdout's attributes and protected columns, with those of `schemas.loans`."""
-        return tables.read_frame(self.models.folder / HOLDOUT, columns)
+        """The holdout's attributes, protected columns and `schemas.loans`, or just `columns`."""
+        return tables.read_frame(self.file(HOLDOUT), columns)
 
     def sample(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """A random sample of the development loans, in the holdout's form."""
-        return tables.read_frame(self.models.folder / SAMPLE, columns)
+        return tables.read_frame(self.file(SAMPLE), columns)
 
     def trained_on(self) -> pd.DataFrame:
         """The `ID`, and `DATE` where there is one, of every development loan."""
-        keys = tables.read_frame(self.models.folder / TRAINED_ON)
+        keys = tables.read_frame(self.file(TRAINED_ON))
         return keys.rename(columns={LOAN_ID: ID, LOAN_DATE: DATE})
 
     def _cutoff(self) -> float:
@@ -120,7 +144,15 @@ class Version:
 
 
 def load_version(project: str | Path = ".", version: int | None = None) -> Version:
-    """A stored version of the project in this folder; by default, the champion."""
+    """Open a stored version, without Prefect.
+
+    Parameters
+    ----------
+    project : str or Path
+        The folder that holds oddsmith.toml.
+    version : int, optional
+        The version's number. By default, the champion.
+    """
     return open_version(Project.open(project), version)
 
 
@@ -130,9 +162,7 @@ def open_version(project: Project, number: int | None = None) -> Version:
     )
     folder = project.version(manifest.version)
     for name in MODEL_FILES:
-        path = folder / name
-        if not path.is_file() or files.content_hash(path) != manifest.files.get(name):
-            raise damaged(path)
+        verified(folder / name, manifest.files)
     return Version(project, manifest, _shared_models(folder, *manifest.files.values()))
 
 
@@ -151,10 +181,9 @@ def next_number(project: Project) -> int:
     return max(registry.version_numbers(project), default=0) + 1
 
 
-def publish(project: Project, draft: Path, manifest: Manifest) -> Manifest:
-    """Turn a finished folder into a version with one rename. Call it while `writing`."""
-    hashes = {path.name: files.content_hash(path) for path in sorted(draft.iterdir())}
-    manifest = manifest.model_copy(update={"files": hashes})
-    write_record(draft / registry.MANIFEST, manifest)
-    files.move_into_place(draft, project.version(manifest.version))
+def publish(commit: Commit, draft: Path, manifest: Manifest) -> Manifest:
+    """Turn a finished folder into the version that its manifest names."""
+    manifest = manifest.model_copy(update={"files": hashes_in(draft)})
+    (draft / registry.MANIFEST).write_text(as_json(manifest), encoding="utf-8")
+    commit.put(draft, commit.project.version(manifest.version))
     return manifest

@@ -1,1 +1,1 @@
-"""Judge each batch against the contract, and quarantine the rows that fail."""
+"""Check a whole file: its rows against the contract."""

@@ -1,0 +1,110 @@
+"""Judge a challenger against the champion, on loans that neither was trained on."""
+
+import datetime as dt
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from oddsmith.common.keys import ID
+from oddsmith.development.gate import SwapSet, compare_with_champion, swap_set
+from oddsmith.development.samples import LoanTable
+from oddsmith.engine.decisions import decide
+from oddsmith.schemas.loans import LOAN_ID
+from oddsmith.schemas.policy import APPROVE
+from oddsmith.schemas.version import Gate, Manifest
+from oddsmith.store import tables
+from oddsmith.store.book import Book, application_reading
+from oddsmith.store.models import Models
+from oddsmith.store.versions import Version
+
+_RECENT_MONTHS, _MOST_RECENT = 12, 500_000
+
+
+def evaluate_challenger(book: Book, champion: Version, challenger: Version) -> Gate:
+    holdout = challenger.holdout()
+    if obstacle := _obstacle(champion, challenger, holdout):
+        return Gate(against=champion.number, passed=False, findings=[obstacle])
+    reserved = holdout[~holdout[LOAN_ID].isin(champion.trained_on()[ID])]
+    loans = LoanTable.of(reserved, champion.manifest.attributes)
+    verdict = asdict(
+        compare_with_champion(
+            bad=loans.bad,
+            champion_pd=champion.model.predict_proba(loans.X)[:, 1] if len(reserved) else [],
+            challenger_pd=reserved[challenger.pd_column],
+            sample_weight=loans.weight,
+            groups=loans.groups,
+            swap=_swap_set(book, champion, challenger),
+        )
+    )
+    stated = {name: verdict.pop(name) for name in Gate.model_fields if name in verdict}
+    return Gate(against=champion.number, figures=verdict, **stated)
+
+
+def with_verdict(book: Book, champion: Version | None, manifest: Manifest, draft: Path) -> Manifest:
+    """For the models in a folder that is not yet published."""
+    challenger = Version(book.project, manifest, Models(draft))
+    return manifest.model_copy(
+        update={"gate": champion and evaluate_challenger(book, champion, challenger)}
+    )
+
+
+def _obstacle(champion: Version, challenger: Version, holdout: pd.DataFrame) -> str | None:
+    if missing := [name for name in champion.manifest.attributes if name not in holdout]:
+        return f"The champion cannot be compared, as these loans lack {', '.join(missing)}."
+    old, new = champion.manifest, challenger.manifest
+    id_column = champion.contract.only("id")
+    same_file = old.lineage.sources[0].sha256 == new.lineage.sources[0].sha256
+    first, last = new.split.holdout.first_date, old.split.development.last_date
+    all_later = first is not None and last is not None and first > last
+    if all_later or (id_column == challenger.contract.only("id") and (id_column or same_file)):
+        return None
+    return (
+        "The champion cannot be compared: with no id in common, nothing shows which of these loans"
+        " it was trained on."
+    )
+
+
+def _swap_set(book: Book, champion: Version, challenger: Version) -> SwapSet | None:
+    recent = recent_applications(book, [champion, challenger], challenger.manifest.lineage.as_of)
+    if recent is None:
+        return None
+    old, new = (decide(one.model, recent, one.policy) for one in (champion, challenger))
+    known = challenger.sample()
+    return swap_set(
+        champion_approves=old["decision"] == APPROVE,
+        challenger_approves=new["decision"] == APPROVE,
+        champion_pd=old["pd"],
+        champion_pd_with_outcomes=champion.model.predict_proba(known)[:, 1],
+        levels=champion.levels(recent),
+        levels_with_outcomes=champion.levels(known),
+    )
+
+
+def recent_applications(book: Book, versions: list[Version], as_of: dt.date) -> pd.DataFrame | None:
+    """The last year's applications, approved or not, from the files that all can score."""
+    settings = book.project.settings
+    needed = {name: column for one in versions for name, column in one.attribute_columns.items()}
+    contract = settings.for_model(needed, keep_types=False)
+    reading = application_reading(contract, tuple(settings.names("attribute")))
+    with book.loans(reading, as_of, outcomes=False) as loans:
+        whole = [at for at, (batch, _) in enumerate(loans.sources) if all(map(batch.has, needed))]
+        recent = loans.database.execute(
+            f"""
+            WITH arrived AS (FROM loans WHERE source IN (SELECT unnest($1))
+                AND NOT coalesce(date >= $2, false))
+            SELECT source, position FROM arrived
+            WHERE NOT coalesce(date <= (SELECT max(date)
+                FROM arrived) - to_months({_RECENT_MONTHS}), false)
+            ORDER BY source DESC, position LIMIT {_MOST_RECENT}""",
+            [[*whole, -1], loans.day_after],
+        ).df()
+    parts = [
+        values.select(list(needed))
+        for source, own in recent.groupby("source")
+        for _, values in loans.sources[int(str(source))][0].values(
+            contract, list(needed), own["position"].to_numpy()
+        )
+    ]
+    return tables.to_frame(pa.concat_tables(parts)) if parts else None

@@ -3,8 +3,9 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-slow lint lock
 
 install: $(READY)
 
@@ -13,7 +14,10 @@ demo: $(READY)
 	@echo "To type those commands, first run: . $(BIN)/activate"
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-slow: $(READY)
+	$(PYTEST) -m slow --durations 10
 
 lint: $(READY)
 	$(BIN)/ruff check .

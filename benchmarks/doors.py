@@ -120,7 +120,7 @@ def through_analysts_deployment(
 
 
 def wait_for_quiet() -> None:
-    """Up to half a minute. `serve` loads the next run's process once a run has ended."""
+    """Up to half a minute. A server that has just started is still busy."""
     any(psutil.cpu_percent(0.5) < _QUIET_PERCENT for _ in range(60))
 
 

@@ -18,6 +18,8 @@ definitions:
   time_zone: &time_zone UTC
   common: &common
     name: "{{ $ODDSMITH_NAME }}"
+    # A second run of a job waits on the server, with no process, and holds up no other job.
+    concurrency_limit: 1
     parameters:
       project: "{{ $ODDSMITH_PROJECT }}"
     work_pool:

@@ -1,7 +1,11 @@
 import io
 import json
 import os
+import secrets
 import shutil
+import socket
+import subprocess
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +25,8 @@ os.environ.update(environment.PRIVATE | environment.QUIET)
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+NO_PUBLIC_DATA = "the public credit data is absent; name its folder in ODDSMITH_DATA"
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -28,7 +34,7 @@ def public_data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("ODDSMITH_DATA", default))
     if not folder.is_dir():
-        pytest.skip("the public credit data is absent; name its folder in ODDSMITH_DATA")
+        pytest.skip(NO_PUBLIC_DATA)
     return folder
 
 
@@ -38,8 +44,65 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that no worker is left to finish it alone."""
-    items.sort(key=lambda item: item.path.name != "test_serve.py")
+    """The longest files start first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_restart.py", "test_serve.py"))
+
+
+def fail_if_skipped_in_ci(report):
+    """CI installs every program, so a skip there would hide a test that no longer runs."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if NO_PUBLIC_DATA not in reason:
+            report.outcome, report.longrepr = "failed", f"CI allows no skip. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A superuser's psycopg connection, in autocommit, to a throwaway server on loopback."""
+    initdb = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    if initdb is None:
+        pytest.skip("PostgreSQL's initdb is not on PATH")
+    import psycopg
+
+    # PostgreSQL refuses to run as root, and pytest's folders are closed to other users.
+    owner = "nobody" if os.geteuid() == 0 else None
+    password = secrets.token_hex()
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+
+        def run(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), "--pgdata=data", *arguments]
+            subprocess.run(command, cwd=folder, user=owner, check=True)
+
+        Path(folder, "password").write_text(password)
+        if owner:
+            for path in (folder, Path(folder, "password")):
+                shutil.chown(path, owner)
+        login = ("--username=postgres", "--pwfile=password", "--auth=scram-sha-256")
+        run("initdb", *login, "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
+        with socket.create_server((LOOPBACK, 0)) as free:
+            port = free.getsockname()[1]
+        options = f"-h {LOOPBACK} -p {port} -k '' -F"
+        run("pg_ctl", "start", "--log=log", "--timeout=300", "--options", options)
+        try:
+            with psycopg.connect(
+                host=LOOPBACK, port=port, user="postgres", password=password, autocommit=True
+            ) as connection:
+                yield connection
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
 
 
 @dataclass(frozen=True)

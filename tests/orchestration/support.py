@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -160,20 +161,36 @@ class Serve:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def run_processes(self):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if "--multiprocessing-fork" in child.cmdline():
+                    found.append(child)
+        return found
+
+
+@contextmanager
+def running(command, **options):
+    """A process with a group of its own, as a shell starts it. The whole group ends with it."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
 
 @contextmanager
 def serving(project):
     command = [SCRIPTS / "oddsmith", "serve", "--port", "0", "--json", "--project", project.root]
     with (
         (project.root / "terminal.txt").open("w") as terminal,
-        subprocess.Popen(
+        running(
             command, stdout=subprocess.PIPE, stderr=terminal, text=True, env=plain_environment()
         ) as process,
     ):
-        try:
-            yield Serve(project, process)
-        finally:
-            process.kill()
+        yield Serve(project, process)
 
 
 def copy_project(project, folder, **serve):

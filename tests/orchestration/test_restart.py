@@ -1,4 +1,5 @@
 import datetime as dt
+import os
 import shutil
 import signal
 import sqlite3
@@ -65,8 +66,10 @@ def test_after_sigkill_and_a_move_dead_runs_crash_and_a_missed_schedule_runs_onc
         with moved.writing():
             cut_short = start_a_stuck_run(serve.api)
             children = serve.children()
-            serve.process.send_signal(signal.SIGTERM)
+            # As a terminal sends Ctrl-C.
+            os.killpg(serve.process.pid, signal.SIGINT)
             assert serve.process.wait(PATIENCE_SECONDS) == 0
+    assert "Traceback" not in serve.terminal
     eventually(lambda: not alive(children))
     with closing(sqlite3.connect(moved.prefect_home / DATABASE)) as database:
         query = "select state_type from flow_run where id = ?"

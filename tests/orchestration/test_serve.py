@@ -1,6 +1,5 @@
 """One served project lives through a lender's cycle. Each fixture is a step of it."""
 
-import datetime as dt
 import re
 import signal
 
@@ -10,6 +9,8 @@ from orchestration.support import PATIENCE_SECONDS, alive, copy_project, eventua
 from playwright.sync_api import expect
 
 from oddsmith.store import registry
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -107,11 +108,6 @@ def test_an_alarm_triggers_a_retraining(served, retraining_run):
     assert registry.champion(served.project) == 1
 
 
-def test_a_process_stands_by_for_the_next_run(served, retraining_run):
-    last_start = dt.datetime.fromisoformat(retraining_run["start_time"]).timestamp()
-    eventually(lambda: [c for c in alive(served.children()) if c.create_time() > last_start])
-
-
 def test_a_promotion_from_the_run_form_leads_to_a_rescoring(
     served, monitoring_run, retraining_run, page
 ):
@@ -149,11 +145,28 @@ def test_a_promotion_from_the_run_form_leads_to_a_rescoring(
     assert list(served.project.ledger.glob("model_version=2/*"))
 
 
-@pytest.mark.slow
 def test_the_rest_api_starts_a_run_with_parameters(served, scheduled_run):
     run = served.api.start("rescore", file="past.csv", out="past scores.csv", model=1)
     served.api.completed(run)
     assert len((served.project.root / "past scores.csv").read_text().splitlines()) == 6_001
+
+
+def test_no_other_job_waits_for_a_training_and_a_second_training_has_no_process(served):
+    api = served.api
+    eventually(lambda: not served.run_processes())
+    first = api.start("train")
+    (training,) = eventually(served.run_processes)
+    training.suspend()
+    second = api.start("train")
+    api.completed(api.start("rollback"))
+    assert registry.champion(served.project) == 1
+    eventually(lambda: len(api.triggered("rescore")) == 2)
+    api.completed(api.triggered("rescore")[-1]["id"])
+    eventually(lambda: served.run_processes() == [training])
+    assert [api.run(run)["state_type"] for run in (first, second)] == ["PENDING", "SCHEDULED"]
+    api.client.delete(f"/flow_runs/{second}").raise_for_status()
+    training.resume()
+    api.completed(first)
 
 
 def test_sigterm_leaves_no_process(served):

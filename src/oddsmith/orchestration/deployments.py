@@ -26,6 +26,8 @@ from oddsmith.tasks.notify import ALARM_RAISED, VERSION_PROMOTED, project_resour
 @dataclass(frozen=True)
 class Job:
     flow: Flow[..., Any]
+    queue: str
+    """A queue's runs go one at a time, in order, and never wait for another queue's."""
     schedule: CronSchedule | None = None
     event: str | None = None
 
@@ -52,12 +54,12 @@ def plan_jobs(project: Project) -> list[Job]:
             ) from None
 
     return [
-        Job(train, schedule("train_cron"), ALARM_RAISED),
-        Job(rescore, schedule("rescore_cron"), VERSION_PROMOTED),
-        Job(monitor, schedule("monitor_cron")),
-        Job(compare, schedule("compare_cron")),
-        Job(promote),
-        Job(rollback),
+        Job(train, "training", schedule("train_cron"), ALARM_RAISED),
+        Job(rescore, "scoring", schedule("rescore_cron"), VERSION_PROMOTED),
+        Job(monitor, "monitoring", schedule("monitor_cron")),
+        Job(compare, "comparison", schedule("compare_cron")),
+        Job(promote, "champion"),
+        Job(rollback, "champion"),
     ]
 
 

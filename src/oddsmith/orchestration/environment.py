@@ -42,21 +42,21 @@ def at_home(home: Path) -> dict[str, str]:
 def applied(variables: Mapping[str, str]) -> Iterator[None]:
     changes = {name: value for name, value in variables.items() if os.environ.get(name) != value}
     with ExitStack() as undo:
+        # Prefect reads its settings once, when it is imported.
+        is_stale = bool(changes) and "prefect.context" in sys.modules
+        if is_stale:
+            from prefect.context import refresh_global_settings_context
+            from prefect.logging.configuration import setup_logging
+
+            undo.callback(refresh_global_settings_context)
         for name, value in changes.items():
             if name in os.environ:
                 undo.callback(os.environ.update, {name: os.environ[name]})
             else:
                 undo.callback(os.environ.pop, name, None)
             os.environ[name] = value
-        # Prefect reads its settings once, when it is imported.
-        if changes and "prefect.context" in sys.modules:
-            from prefect import context
-            from prefect.logging.configuration import setup_logging
-
-            undo.callback(
-                setattr, context, "GLOBAL_SETTINGS_CONTEXT", context.GLOBAL_SETTINGS_CONTEXT
-            )
-            context.refresh_global_settings_context()
+        if is_stale:
+            refresh_global_settings_context()
             if changes.keys() & QUIET.keys():
                 setup_logging()
         yield

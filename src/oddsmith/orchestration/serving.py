@@ -19,7 +19,6 @@ from oddsmith.orchestration.address import (
 )
 from oddsmith.orchestration.launch import launched
 from oddsmith.orchestration.session import exiting_on_sigterm, send_last_records
-from oddsmith.orchestration.standby import standing_by
 from oddsmith.store.commits import prepare
 from oddsmith.store.project import Project
 
@@ -74,6 +73,5 @@ def serve_project(
             on_ready(Served(server.address, home / PASSWORD_FILE, deployments))
 
         server.wait_until_ready()
-        with standing_by():
-            asyncio.run(run_jobs(project, jobs, server, announce, say))
+        asyncio.run(run_jobs(project, jobs, server, announce, say))
         send_last_records()

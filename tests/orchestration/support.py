@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+import uuid
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,6 +18,7 @@ import httpx
 import psutil
 import tomlkit
 
+from oddsmith.orchestration.launch import DATABASE
 from oddsmith.store.project import Project
 
 PATIENCE_SECONDS = 300
@@ -64,14 +67,25 @@ def alive(processes):
 
 
 @contextmanager
-def receiving():
-    """A web server on loopback. It keeps each JSON body in `received`, and answers `status`."""
+def receiving(path="/hook/s3cret", service=None):
+    """A web server on loopback. It keeps each JSON body in `received`.
+
+    It answers 429 `throttles` times, and then what `service` makes of the body, or else `status`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             receiver.received.append(json.loads(body))
-            self.send_response(receiver.status)
+            if receiver.throttles:
+                receiver.throttles -= 1
+                self.send_response(429)
+                if receiver.retry_after is not None:
+                    self.send_header("Retry-After", receiver.retry_after)
+            elif self.headers.get_content_type() != "application/json":
+                self.send_response(415)
+            else:
+                self.send_response(service(body) if service else receiver.status)
             self.end_headers()
 
         def log_message(self, *_):
@@ -79,7 +93,8 @@ def receiving():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as receiver:
         receiver.received, receiver.status = [], 200
-        receiver.url = f"http://127.0.0.1:{receiver.server_port}/hook/s3cret"
+        receiver.throttles, receiver.retry_after = 0, None
+        receiver.url = f"http://127.0.0.1:{receiver.server_port}{path}"
         threading.Thread(target=receiver.serve_forever, args=[0.05], daemon=True).start()
         yield receiver
         receiver.shutdown()
@@ -94,22 +109,32 @@ class Api:
             PREFECT_API_URL=api_url, PREFECT_API_AUTH_STRING=password, DO_NOT_TRACK="1"
         )
         auth = tuple(password.split(":"))
-        self.client = httpx.Client(base_url=api_url, auth=auth, timeout=60, trust_env=False)
+        # On a busy machine, the server can close an idle connection just as it is reused.
+        fresh = httpx.Limits(max_keepalive_connections=0)
+        self.client = httpx.Client(
+            base_url=api_url, auth=auth, timeout=PATIENCE_SECONDS, limits=fresh, trust_env=False
+        )
         if token := self.client.get("/csrf-token?client=tests").json().get("token"):
             self.client.headers.update(
                 {"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token}
             )
 
     def post(self, path, **body):
-        def answer():
-            response = self.client.post(path, json=body)
-            return response.status_code != httpx.codes.SERVICE_UNAVAILABLE and response
-
-        return eventually(answer).raise_for_status().json()
+        return self.client.post(path, json=body).raise_for_status().json()
 
     def deployment(self, job):
         path = f"/deployments/name/oddsmith-{job}/{self.deployment_name or job}"
         return self.client.get(path).raise_for_status().json()
+
+    def start_unattended(self, job, **parameters):
+        """As a trigger starts it."""
+        path = f"/deployments/{self.deployment(job)['id']}/create_flow_run"
+        creator = {
+            "Prefect-Automation-ID": str(uuid.uuid4()),
+            "Prefect-Automation-Name": "dGVzdA==",
+        }
+        body = {"parameters": parameters}
+        return self.client.post(path, json=body, headers=creator).raise_for_status().json()["id"]
 
     def start(self, job, **parameters):
         path = f"/deployments/{self.deployment(job)['id']}/create_flow_run"
@@ -200,6 +225,12 @@ def copy_project(project, folder, **serve):
     settings["serve"] = dict.fromkeys(("rescore_cron", "monitor_cron", "train_cron"), "") | serve
     (folder / "oddsmith.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
     return Project.open(folder)
+
+
+def backdate_ending(project, where, days):
+    with closing(sqlite3.connect(project.prefect_home / DATABASE)) as database, database:
+        earlier = f"end_time = datetime(end_time, '-{days} days')"
+        assert database.execute(f"update flow_run set {earlier} where {where}").rowcount
 
 
 def shell(program, *arguments, environment):

@@ -3,12 +3,15 @@ import os
 import shutil
 import signal
 import sqlite3
+import time
 from contextlib import closing
+from zoneinfo import ZoneInfo
 
 import pytest
 from orchestration.support import (
     PATIENCE_SECONDS,
     alive,
+    backdate_ending,
     copy_project,
     eventually,
     plain_environment,
@@ -31,8 +34,8 @@ def start_a_stuck_run(api):
 
 
 def let_time_pass(project, days):
-    times = ("expected_start_time", "next_scheduled_start_time")
-    earlier = ", ".join(f"{time} = datetime({time}, '-{days} days')" for time in times)
+    columns = ("expected_start_time", "next_scheduled_start_time")
+    earlier = ", ".join(f"{name} = datetime({name}, '-{days} days')" for name in columns)
     with closing(sqlite3.connect(project.prefect_home / DATABASE)) as database, database:
         return database.execute(f"update flow_run set {earlier} where auto_scheduled").rowcount
 
@@ -76,6 +79,42 @@ def test_after_sigkill_and_a_move_dead_runs_crash_and_a_missed_schedule_runs_onc
         assert database.execute(query, [cut_short]).fetchone() == ("CANCELLED",)
 
 
+def test_schedules_fire_by_the_clock_and_a_stop_is_caught_up_once(trained, tmp_path):
+    zone = ZoneInfo("Asia/Kolkata")
+    # This hour and the next, by the zone's clock. A sixth field counts seconds.
+    hour = dt.datetime.now(zone).hour
+    cron = f"* {hour},{(hour + 1) % 24} * * * */4"
+    project = copy_project(trained, tmp_path / "project", rescore_cron=cron, time_zone=zone.key)
+
+    def due(run):
+        return dt.datetime.fromisoformat(run["expected_start_time"])
+
+    with serving(project) as serve:
+        first = serve.api.completed(eventually(lambda: serve.api.runs("rescore"))[0]["id"])
+        assert first["auto_scheduled"]
+        assert due(first).second % 4 == 0
+        assert dt.datetime.fromisoformat(first["start_time"]) >= due(first)
+        assert list(project.ledger.glob("model_version=1/*"))
+        serve.process.send_signal(signal.SIGTERM)
+        assert serve.process.wait(PATIENCE_SECONDS) == 0
+    backdate_ending(project, f"id = '{first['id']}'", days=91)
+    time.sleep(12)
+    restart = dt.datetime.now(dt.UTC)
+    with closing(sqlite3.connect(project.prefect_home / DATABASE)) as database:
+        waiting = "select id, expected_start_time from flow_run where state_type = 'SCHEDULED'"
+        missed = {run for run, at in database.execute(waiting) if at < f"{restart:%F %T}"}
+    assert len(missed) >= 2
+
+    with serving(project) as serve:
+        (kept,) = missed & {run["id"] for run in serve.api.runs("rescore")}
+        serve.api.completed(kept)
+        eventually(
+            lambda: any(r["start_time"] and due(r) > restart for r in serve.api.runs("rescore"))
+        )
+        # The history of over 90 days ago is pruned.
+        eventually(lambda: first["id"] not in {run["id"] for run in serve.api.runs("rescore")})
+
+
 def test_the_command_line_sets_off_runs_whether_or_not_serve_is_up(trained, tmp_path, oddsmith):
     project = copy_project(trained, tmp_path / "project")
     where = ("--project", project.root)
@@ -95,12 +134,15 @@ def test_the_command_line_sets_off_runs_whether_or_not_serve_is_up(trained, tmp_
         serve.api.completed(rescoring["id"])
 
 
-def test_a_failing_job_is_reported_once_and_a_dead_server_ends_the_command(trained, tmp_path, team):
+def test_unattended_failures_are_reported_once_and_a_dead_server_ends_the_command(
+    trained, tmp_path, team
+):
     project = copy_project(trained, tmp_path / "project", webhook=team.url)
     with serving(project) as serve:
+        serve.api.start("rescore", file="typo.csv")
         for _ in range(2):
-            serve.api.start("rescore", file="absent.csv")
-        eventually(lambda: serve.terminal.count("rescore failed") == 2)
+            serve.api.start_unattended("rescore", file="absent.csv")
+        eventually(lambda: serve.terminal.count("rescore failed") == 3)
         with project.writing():
             start_a_stuck_run(serve.api)
             children = serve.children()

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -167,6 +168,17 @@ def test_no_other_job_waits_for_a_training_and_a_second_training_has_no_process(
     api.client.delete(f"/flow_runs/{second}").raise_for_status()
     training.resume()
     api.completed(first)
+
+
+def test_every_press_of_run_in_a_burst_starts_one_run(served):
+    path = f"/deployments/{served.api.deployment('compare')['id']}/create_flow_run"
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    with ThreadPoolExecutor(16) as pool:
+        presses = [
+            pool.submit(served.api.client.post, path, json={"state": later}) for _ in range(16)
+        ]
+    assert [press.result().status_code for press in presses] == [201] * 16
+    assert len(served.api.runs("compare")) == 16
 
 
 def test_sigterm_leaves_no_process(served):

@@ -11,6 +11,7 @@ import pytest
 from orchestration.support import (
     PATIENCE_SECONDS,
     alive,
+    backdate_ending,
     bare_project,
     eventually,
     plain_environment,
@@ -140,6 +141,17 @@ def test_sessions_follow_one_another_in_one_process(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_command_prunes_the_runs_of_over_90_days_ago(tmp_path):
+    project = bare_project(tmp_path)
+    start(project).communicate("\n", PATIENCE_SECONDS)
+    backdate_ending(project, "state_type = 'COMPLETED'", days=91)
+    backdate_ending(project, "state_type = 'FAILED'", days=89)
+    start(project).communicate("\n", PATIENCE_SECONDS)
+    assert states(project, "flow_run") == {"COMPLETED": 1, "FAILED": 2}
+    assert states(project, "task_run") == {"COMPLETED": 5}
+
+
+@pytest.mark.slow
 def test_a_damaged_database_is_named_with_the_remedy(tmp_path):
     project = bare_project(tmp_path)
     project.prefect_home.mkdir(parents=True)
@@ -206,6 +218,7 @@ def test_a_port_in_use_is_an_input_error(tmp_path, oddsmith):
         ("time_zone", "Europe/Lundon"),
         ("time_zone", "Europe"),
         ("monitor_cron", "every day"),
+        ("train_cron", "0 7 31 2 *"),
         ("webhook", "hooks.example.com"),
         ("notification_block", "risk"),
     ],

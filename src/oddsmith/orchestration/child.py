@@ -16,6 +16,8 @@ _ALWAYS = {
     # Relative, because a URL cannot hold every character that a folder's name can.
     "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{DATABASE}",
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P90D",
 }
 
 _TEMPORARY = {
@@ -89,10 +91,13 @@ def main(port: int, ui: bool) -> None:
         import uvicorn
         from prefect.server.api.server import create_app
 
-        from oddsmith.orchestration.database import prepare_database
+        from oddsmith.orchestration.database import prepare_database, prune_old_runs
+        from oddsmith.orchestration.retrying import RetryWhenBusy
 
         prepare_database()
-        app = create_app(ephemeral=not ui)
+        if not ui:
+            prune_old_runs()
+        app = RetryWhenBusy(create_app(ephemeral=not ui))
     server = uvicorn.Server(
         uvicorn.Config(
             app,

@@ -1,4 +1,4 @@
-"""Bring Prefect's database, in the working folder, up to the installed release."""
+"""Bring Prefect's database, in the working folder, up to the installed release, and prune it."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import prefect
 from filelock import FileLock
 from prefect.server.database import provide_database_interface
+from prefect.server.services.db_vacuum import vacuum_old_flow_runs
 
 from oddsmith.common import files
 from oddsmith.common.errors import StoreError
@@ -36,6 +37,11 @@ def prepare_database() -> None:
         else:
             return
         files.write_text(stamp, prefect.__version__)
+
+
+def prune_old_runs() -> None:
+    """A lasting server does this every hour by itself, and a temporary one never would."""
+    asyncio.run(vacuum_old_flow_runs(db=provide_database_interface()))
 
 
 def _create(database: Path, empty: Path) -> None:

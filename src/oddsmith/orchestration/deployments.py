@@ -1,5 +1,6 @@
 """The flows that `serve` offers, with what sets each of them off."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -9,9 +10,9 @@ from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.events import DeploymentEventTrigger, ResourceSpecification
 from prefect.runner import Runner
+from prefect.server.schemas import schedules
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.annotations import freeze
-from pydantic import ValidationError
 
 from oddsmith.common.errors import InputError
 from oddsmith.flows.comparison import compare
@@ -35,23 +36,25 @@ class Job:
     def name(self) -> str:
         return f"{self.flow.name}/{self.flow.fn.__name__}"
 
-    @property
-    def unattended(self) -> bool:
-        return self.schedule is not None or self.event is not None
-
 
 def plan_jobs(project: Project) -> list[Job]:
     settings = project.settings.serve
 
     def schedule(setting: str) -> CronSchedule | None:
         cron = getattr(settings, setting)
+        if not cron:
+            return None
         try:
-            return CronSchedule(cron=cron, timezone=settings.time_zone) if cron else None
-        except ValidationError:
+            planner = schedules.CronSchedule(cron=cron, timezone=settings.time_zone)
+            # "0 7 31 2 *" is well formed, and fails only when its next day is sought.
+            asyncio.run(planner.get_dates(n=1))
+        except ValueError:
             raise InputError(
-                f"serve.{setting} in {project.settings_file} is not a cron schedule: {cron!r}."
+                f"serve.{setting} in {project.settings_file} is not a cron schedule that ever"
+                f" falls due: {cron!r}."
                 ' Write minute, hour, day, month and weekday, as in "30 6 * * *".'
             ) from None
+        return CronSchedule(cron=cron, timezone=settings.time_zone)
 
     return [
         Job(train, "training", schedule("train_cron"), ALARM_RAISED),

@@ -21,6 +21,15 @@ from prefect.states import Crashed
 from oddsmith.orchestration.deployments import Job
 from oddsmith.store.project import Project
 
+_CATCH_UP = "catch-up"
+"""The tag of a run that answers an event missed during a stop."""
+
+
+def is_unattended(run: FlowRun) -> bool:
+    """Whether a schedule or an event started the run, and not a person."""
+    by_event = run.created_by is not None and run.created_by.type == "AUTOMATION"
+    return run.auto_scheduled or by_event or _CATCH_UP in run.tags
+
 
 async def crash_dead_runs(client: PrefectClient) -> int:
     """Their processes ended with the last server. Crashing them frees any concurrency slot."""
@@ -40,8 +49,7 @@ async def tidy_waiting_runs(
     for run in await _runs_in(client, StateType.SCHEDULED):
         if run.deployment_id is None or run.deployment_id not in jobs:
             continue
-        by_event = run.created_by is not None and run.created_by.type == "AUTOMATION"
-        if (run.auto_scheduled or by_event) and (run.expected_start_time or now) <= now:
+        if is_unattended(run) and (run.expected_start_time or now) <= now:
             switched_off = run.auto_scheduled and jobs[run.deployment_id].schedule is None
             if switched_off or run.deployment_id in kept:
                 await client.delete_flow_run(run.id)
@@ -61,21 +69,23 @@ async def answer_missed_events(client: PrefectClient, jobs: Mapping[UUID, Job]) 
             continue
         named = EventFilter(event=EventNameFilter(name=[job.event]))
         for event in (await client.read_events(named, limit=1)).events:
-            answers = await client.read_flow_runs(
+            ended = await client.read_flow_runs(
                 flow_filter=FlowFilter(name=FlowFilterName(any_=[job.flow.name])),
                 flow_run_filter=FlowRunFilter(
                     state=_state_is(StateType.COMPLETED, StateType.FAILED),
                     start_time=FlowRunFilterStartTime(after_=event.occurred),
                 ),
-                limit=1,
             )
+            answers = [
+                run for run in ended if run.state_type == StateType.COMPLETED or is_unattended(run)
+            ]
             waiting = [
                 run
                 for run in await _runs_in(client, StateType.SCHEDULED)
                 if run.deployment_id == deployment and (run.expected_start_time or now) <= now
             ]
             if not (answers or waiting):
-                await client.create_flow_run_from_deployment(deployment)
+                await client.create_flow_run_from_deployment(deployment, tags=[_CATCH_UP])
 
 
 async def _runs_in(client: PrefectClient, *states: StateType) -> list[FlowRun]:

@@ -7,12 +7,15 @@ from contextlib import suppress
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from prefect.client.orchestration import get_client
 from prefect.events import Event
 from prefect.events.clients import get_events_subscriber
 from prefect.events.filters import EventFilter, EventNameFilter
+from prefect.exceptions import ObjectNotFound
 
 from oddsmith.common.errors import OddsmithError
 from oddsmith.orchestration.deployments import Job
+from oddsmith.orchestration.recovery import is_unattended
 from oddsmith.store.project import Project
 from oddsmith.tasks.notify import tell_people
 
@@ -25,7 +28,7 @@ _SILENCE_SECONDS = 2 * 3600
 async def watch_runs(
     project: Project, jobs: Mapping[UUID, Job], say: Callable[[str], None]
 ) -> None:
-    """A job that nobody watches is reported when it starts to fail, not each time that it fails."""
+    """A job is reported when it starts to fail. Runs started by hand count neither way."""
     zone = ZoneInfo(project.settings.serve.time_zone)
     by_resource = {f"prefect.deployment.{id_}": job for id_, job in jobs.items()}
     failing: set[str] = set()
@@ -36,18 +39,28 @@ async def watch_runs(
         ending = event.event.rpartition(".")[2].lower()
         topic = f"{job.flow.fn.__name__} {ending}"
         line = f"{event.occurred.astimezone(zone):%Y-%m-%d %H:%M:%S}  {topic}"
-        if ending in ("completed", "cancelled"):
-            failing.discard(job.name)
-            say(line)
-            continue
-        line += f": {event.resource.get('prefect.state-message', '')}"
+        failed = ending in ("failed", "crashed")
+        if failed:
+            line += f": {event.resource.get('prefect.state-message', '')}"
+        counts = await _was_unattended(event)
         say(line)
-        if job.unattended and job.name not in failing:
+        if counts and not failed:
+            failing.discard(job.name)
+        elif counts and job.name not in failing:
             try:
                 await asyncio.to_thread(tell_people, project, topic, [line])
                 failing.add(job.name)
             except OddsmithError as error:
                 say(str(error))
+
+
+async def _was_unattended(ending: Event) -> bool:
+    async with get_client() as client:
+        try:
+            run = await client.read_flow_run(UUID(ending.resource.id.rpartition(".")[2]))
+        except ObjectNotFound:
+            return False
+    return is_unattended(run)
 
 
 async def _endings() -> AsyncIterator[Event]:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +16,9 @@ import psutil
 from harness import Timing, sampling
 
 from oddsmith.cli.monitor import ALARM_RAISED
-from oddsmith.orchestration.address import Address, find_served
+from oddsmith.orchestration import environment
+from oddsmith.orchestration.address import Address, find_served, new_password
+from oddsmith.orchestration.launch import launched
 from oddsmith.store.project import Project
 
 HERE = Path(__file__).parent
@@ -138,3 +141,13 @@ def _memory_of_family(process: psutil.Process) -> list[int]:
         for member in (process, *process.children(recursive=True)):
             sizes.append(member.memory_info().rss)
     return sizes
+
+
+@contextmanager
+def running_server() -> Iterator[None]:
+    """A Prefect server that every later command uses."""
+    os.environ.update(environment.PRIVATE | environment.QUIET)
+    with tempfile.TemporaryDirectory() as home, launched(Path(home), new_password()) as server:
+        server.wait_until_ready()
+        os.environ.update(environment.at_home(Path(home)) | server.address.client_environment())
+        yield

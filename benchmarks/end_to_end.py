@@ -19,6 +19,7 @@ from harness import FULL_SIZE, GOAL, Timing, report
 
 from oddsmith.store import registry
 from oddsmith.store.project import Project
+from oddsmith.store.records import as_json
 
 DOORS = ("python", "command", "served")
 FLOWS = {
@@ -99,10 +100,9 @@ class Race:
         ]
         print(f"  Holdout AUC: {', '.join(aucs)}", flush=True)
         # The scoring target is the booster's, whichever model the training chose.
-        path = self.project.version(1) / registry.MANIFEST
-        manifest = json.loads(path.read_text())
-        manifest["choice"]["served"] = "booster"
-        path.write_text(json.dumps(manifest))
+        manifest = registry.read_manifest(self.project, 1)
+        manifest.choice.served = "booster"
+        (self.project.version(1) / registry.MANIFEST).write_text(as_json(manifest))
 
     def _race(self, job: str, their_arguments: list[Path]) -> None:
         ours, python = self._ours(job), self.nannyml if job == "monitor" else sys.executable

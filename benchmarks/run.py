@@ -10,19 +10,16 @@ import itertools
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import small_jobs
-from doors import HERE
+from doors import HERE, running_server
 from end_to_end import DOORS, FEATURES, Case, run_case
 from harness import FULL_SIZE, HEADER
 from shapes import SHAPES
 
 from oddsmith.orchestration import environment
-from oddsmith.orchestration.address import new_password
-from oddsmith.orchestration.launch import launched
 
 SIZES = (1_000, 100_000, FULL_SIZE)
 PARTS = ("small", "doors", "shapes", "large", "library")
@@ -73,7 +70,6 @@ def run_library(data: Path | None, nannyml: Path | None) -> None:
         run("booster_speed.py", "--rows", rows)
         run("validation_speed.py", "--rows", rows)
         run("monitor_speed.py", "--rows", rows, python=nannyml or sys.executable)
-    run("monitor_daily.py")
     if data:
         run("lime_speed.py", "--data", data)
 
@@ -110,9 +106,7 @@ def main() -> None:
     print(HEADER, flush=True)
     if small:
         small_jobs.through_commands(small, "a temporary server")
-    with tempfile.TemporaryDirectory() as home, launched(Path(home), new_password()) as server:
-        server.wait_until_ready()
-        os.environ.update(environment.at_home(Path(home)) | server.address.client_environment())
+    with running_server():
         if small:
             small_jobs.through_commands(small, "a running server")
             small_jobs.through_serve(small)

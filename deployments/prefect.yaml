@@ -65,3 +65,6 @@ deployments:
 
   - <<: *common
     entrypoint: oddsmith.flows.promotion.rollback
+
+  - <<: *common
+    entrypoint: oddsmith.flows.received.withdraw

@@ -21,6 +21,7 @@ from orchestration.support import (
 
 from oddsmith.orchestration.launch import DATABASE
 from oddsmith.store import registry
+from oddsmith.store.commits import scratch_folder
 from oddsmith.store.project import Project
 
 pytestmark = pytest.mark.slow
@@ -45,7 +46,7 @@ def test_after_sigkill_and_a_move_dead_runs_crash_and_a_missed_schedule_runs_onc
 ):
     noon_or_midnight = (dt.datetime.now(dt.UTC).hour + 12) % 24
     project = copy_project(trained, tmp_path / "old", rescore_cron=f"0 {noon_or_midnight} * * *")
-    with project.writing(), serving(project) as serve:
+    with scratch_folder(project, "scoring"), serving(project) as serve:
         deployment = f"/deployments/{serve.api.deployment('rescore')['id']}"
         serve.api.client.patch(deployment, json={"concurrency_limit": 1}).raise_for_status()
         dead = start_a_stuck_run(serve.api)
@@ -66,7 +67,7 @@ def test_after_sigkill_and_a_move_dead_runs_crash_and_a_missed_schedule_runs_onc
         assert len(planned) == 4
         assert list(moved.ledger.glob("model_version=1/*"))
 
-        with moved.writing():
+        with scratch_folder(moved, "scoring"):
             cut_short = start_a_stuck_run(serve.api)
             children = serve.children()
             # As a terminal sends Ctrl-C.
@@ -143,7 +144,7 @@ def test_unattended_failures_are_reported_once_and_a_dead_server_ends_the_comman
         for _ in range(2):
             serve.api.start_unattended("rescore", file="absent.csv")
         eventually(lambda: serve.terminal.count("rescore failed") == 3)
-        with project.writing():
+        with scratch_folder(project, "scoring"):
             start_a_stuck_run(serve.api)
             children = serve.children()
             next(c for c in children if "oddsmith.orchestration.child" in c.cmdline()).kill()

@@ -9,6 +9,7 @@ import pytest
 from orchestration.support import PATIENCE_SECONDS, alive, copy_project, eventually, serving, shell
 from playwright.sync_api import expect
 
+from oddsmith.orchestration.deployments import plan_jobs
 from oddsmith.store import registry
 
 pytestmark = pytest.mark.slow
@@ -71,7 +72,9 @@ def test_the_api_needs_the_password_a_token_and_its_own_origin(served):
         assert client.post(path, headers=token).status_code == 401
         assert client.post(path, headers=token, auth=("oddsmith", "wrong")).status_code == 401
         assert client.post(path, auth=credentials).status_code == 403
-        assert len(client.post(path, headers=token, auth=credentials).json()) == 6
+        assert len(client.post(path, headers=token, auth=credentials).json()) == len(
+            plan_jobs(served.project)
+        )
         asking = {"Origin": "http://other.invalid", "Access-Control-Request-Method": "POST"}
         assert "access-control-allow-origin" not in client.options(path, headers=asking).headers
     listening = {

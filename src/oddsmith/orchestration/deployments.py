@@ -18,6 +18,7 @@ from oddsmith.common.errors import InputError
 from oddsmith.flows.comparison import compare
 from oddsmith.flows.monitoring import monitor
 from oddsmith.flows.promotion import promote, rollback
+from oddsmith.flows.received import withdraw
 from oddsmith.flows.rescoring import rescore
 from oddsmith.flows.training import train
 from oddsmith.store.project import Project
@@ -60,9 +61,10 @@ def plan_jobs(project: Project) -> list[Job]:
         Job(train, "training", schedule("train_cron"), ALARM_RAISED),
         Job(rescore, "scoring", schedule("rescore_cron"), VERSION_PROMOTED),
         Job(monitor, "monitoring", schedule("monitor_cron")),
-        Job(compare, "comparison", schedule("compare_cron")),
-        Job(promote, "champion"),
-        Job(rollback, "champion"),
+        Job(compare, "training", schedule("compare_cron")),
+        Job(promote, "by hand"),
+        Job(rollback, "by hand"),
+        Job(withdraw, "by hand"),
     ]
 
 

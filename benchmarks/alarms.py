@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from oddsmith.metrics.ranking import expected_gini
+from oddsmith.monitoring.findings import evaluate_model
 from oddsmith.monitoring.population import LevelCounts, count_levels
-from oddsmith.monitoring.watch import watch
 from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS
 
 BAD_RATE, GINI, FALL, WITHIN = 0.08, 0.56, 0.10, 6
@@ -112,7 +112,7 @@ def our_alarms(applications: pd.DataFrame, holdout: pd.DataFrame) -> list[tuple[
         for name in applications.filter(like="x")
     }
     mature = set(applications["cohort"].cat.categories)
-    found = watch(applications, holdout, mature=mature, attributes=attributes)
+    found = evaluate_model(applications, holdout, mature=mature, attributes=attributes)
     return [(alarm.kind, int(alarm.raised_in)) for alarm in found.alarms]
 
 

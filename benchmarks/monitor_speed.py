@@ -18,8 +18,8 @@ from sklearn.metrics import roc_auc_score
 
 from oddsmith import AttributeBinner, Scorecard, delong_test, simulation
 from oddsmith.common.parallel import map_in_threads
+from oddsmith.monitoring.findings import Findings, evaluate_model
 from oddsmith.monitoring.population import LevelCounts, count_levels
-from oddsmith.monitoring.watch import Findings, watch
 
 COHORTS, CUTOFF = 24, 0.15
 GRADES = [0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 1]
@@ -44,7 +44,7 @@ def ours(loans: pd.DataFrame, reference: pd.DataFrame, names: list[str]) -> Find
 
     attributes = dict(zip(bins, map_in_threads(count, bins), strict=True))
     mature = set(loans["cohort"].cat.categories)
-    return watch(applications, holdout, mature=mature, attributes=attributes)
+    return evaluate_model(applications, holdout, mature=mature, attributes=attributes)
 
 
 def theirs(loans: pd.DataFrame, reference: pd.DataFrame, names: list[str]) -> pd.Series:

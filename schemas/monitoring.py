@@ -36,12 +36,15 @@ PERIODS = pa.schema(
         *_fields(pa.float64(), "auc auc_low auc_high gini gini_low gini_high ks ks_low ks_high"),
         *_fields(pa.float64(), "baseline_auc baseline_gini baseline_gini_low baseline_gini_high"),
         *_fields(pa.float64(), "baseline_ks ecb_p estimated_gini brier"),
+        pa.field("pooled_from", pa.string()),
+        *_fields(pa.float64(), "pooled_gini pooled_gini_low pooled_gini_high"),
         *_CALIBRATION,
     ]
 )
 """`status` is "measured", "too few" (mature, and waiting to be pooled), "not evaluable" or
 "not mature"; `note` says why. Only the last has `estimated_gini`, which uses no outcome. `loans`
-are those with an outcome, `psi` is the score's, and intervals are 95%."""
+are those with an outcome, `psi` is the score's, and intervals are 95%. `pooled_gini` covers up to
+six measured periods, from the cohort `pooled_from` to this period."""
 
 GRADES = pa.schema(
     [
@@ -77,10 +80,14 @@ ALARMS = pa.schema(
         pa.field("version", pa.int32()),
         *_fields(pa.string(), "kind subject since raised_in until message"),
         pa.field("open", pa.bool_()),
+        *_fields(pa.string(), "worse_since escalated_in"),
+        pa.field("effect", pa.float64()),
     ]
 )
 """`kind` is "gini", "calibration" or "population". `since`, `raised_in` and `until` are cohorts;
-`raised_in` is the `last_cohort` of a period."""
+`raised_in` is the `last_cohort` of a period. `worse_since` and `escalated_in` are the like for the
+latest escalation. `effect` is the estimated share of applicants whose decision the fault changes.
+A version's rows are in order of urgency."""
 
 ANNOUNCED = pa.schema(
     [
@@ -91,7 +98,7 @@ ANNOUNCED = pa.schema(
     ]
 )
 """Every alarm that people were told of. `since` and `raised` are days from 1970 or, with no date,
-files' numbers in order of arrival."""
+files' numbers in order of arrival. An escalation is a further row, with a later `raised`."""
 
 
 class RunRecord(Record):
@@ -100,7 +107,7 @@ class RunRecord(Record):
     as_of: dt.date
     replay: bool
     version: int | None
-    """The version watched; None where no champion could have existed on that day."""
+    """The version monitored; None where no champion could have existed on that day."""
     notices: list[str]
     refused: dict[str, str]
     """Each outcome file that could not be used, and what is wrong with it."""
@@ -120,21 +127,35 @@ class AlarmRecord(BaseModel):
     raised_in: str
     until: str
     open: bool
+    worse_since: str | None
+    escalated_in: str | None
+    effect: float | None
     message: str
+    also: tuple[str, ...]
+    """The other columns that broke with the subject."""
     new: bool
-    """This run raised it."""
+    """This run raised or escalated it."""
     span: tuple[int, int]
     """`since` and `raised`, as in `ANNOUNCED`."""
 
 
 class MonitoringResult(RunRecord):
     periods: list[dict[str, Any]]
-    """The watched version's rows of `PERIODS`, for the whole book."""
+    """The monitored version's rows of `PERIODS`, for the whole book."""
     alarms: list[AlarmRecord]
     history: Path
     """The folder of the history's tables."""
     report: Path
 
     @property
+    def standing_alarms(self) -> list[AlarmRecord]:
+        """Those that are open or new, the most pressing first, and one for each subject."""
+        first: dict[tuple[str, str], AlarmRecord] = {}
+        for alarm in self.alarms:
+            if alarm.open or alarm.new:
+                first.setdefault((alarm.kind, alarm.subject), alarm)
+        return list(first.values())
+
+    @property
     def new_alarms(self) -> list[AlarmRecord]:
-        return [alarm for alarm in self.alarms if alarm.new]
+        return [alarm for alarm in self.standing_alarms if alarm.new]

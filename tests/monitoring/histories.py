@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from oddsmith.monitoring.findings import evaluate_model
 from oddsmith.monitoring.population import LevelCounts, count_levels
-from oddsmith.monitoring.watch import watch
 
 
 def scored(cohorts, loans, *, seed=1, slope=1.2, cutoff=1.0, truth=lambda pds, cohort: pds):
@@ -27,16 +27,16 @@ def scored(cohorts, loans, *, seed=1, slope=1.2, cutoff=1.0, truth=lambda pds, c
 HOLDOUT = scored(1, 12_000, seed=0)
 
 
-def watched(applications, holdout=HOLDOUT, **options):
+def evaluated(applications, holdout=HOLDOUT, **options):
     options.setdefault("mature", set(applications["cohort"].cat.categories))
-    return watch(applications, holdout, **options)
+    return evaluate_model(applications, holdout, **options)
 
 
 def kinds(findings):
     return [(alarm.kind, alarm.subject) for alarm in findings.alarms]
 
 
-def counted(applications, levels, holdout, holdout_levels, points=None):
+def counted(applications, levels, holdout, holdout_levels, points=None, log_odds=None):
     """One attribute's counts, from each row's level as a Categorical."""
 
     def count(rows, level):
@@ -50,4 +50,6 @@ def counted(applications, levels, holdout, holdout_levels, points=None):
         )
 
     before = count(holdout, holdout_levels).sum(axis=0)
-    return LevelCounts(list(levels.categories), count(applications, levels), before, points or {})
+    return LevelCounts(
+        list(levels.categories), count(applications, levels), before, points or {}, log_odds
+    )

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from monitoring.histories import counted, kinds, scored, watched
+from monitoring.histories import counted, evaluated, kinds, scored
 
 from oddsmith import AttributeBinner
 
@@ -25,7 +25,7 @@ def bins():
 def drift(bins, loans, incomes, holdout=HOLDOUT, **options):
     levels, before = bins.drift_levels(incomes), bins.drift_levels(income_of(holdout))
     counts = counted(loans, levels, holdout, before, **options)
-    return watched(loans, holdout, mature=set(), attributes={"income": counts})
+    return evaluated(loans, holdout, mature=set(), attributes={"income": counts})
 
 
 def cohort_in(loans, *numbers):
@@ -39,7 +39,8 @@ def test_a_column_that_goes_blank_raises_an_alarm_that_names_it(bins, blank_shar
     found = drift(bins, loans, income_of(loans).mask(blank))
     assert kinds(found) == INCOME
     assert found.alarms[0].message.startswith("Column income has shifted")
-    assert f'"Blank" holds {blank_share:.0%}'[:-2] in found.alarms[0].message
+    share = blank[cohort_in(loans, 3) & loans["approved"]].mean()
+    assert f'In c03, "Blank" holds {share:.0%}' in found.alarms[0].message
     assert (found.alarms[0].since, found.alarms[0].open) == ("c02", True)
 
 
@@ -74,7 +75,7 @@ def test_samples_with_no_level_in_common_raise_an_alarm():
         for label, rows in (("Unseen", loans), ("branch", HOLDOUT))
     )
     counts = {"channel": counted(loans, new, HOLDOUT, old)}
-    found = watched(loans, HOLDOUT, mature=set(), attributes=counts)
+    found = evaluated(loans, HOLDOUT, mature=set(), attributes=counts)
     assert kinds(found) == [("population", "channel")]
 
 
@@ -106,5 +107,5 @@ def test_an_alarm_needs_both_significance_and_size(bins):
 
 
 def test_no_applications_give_empty_tables():
-    found = watched(scored(1, 10)[:0])
+    found = evaluated(scored(1, 10)[:0])
     assert (len(found.periods), len(found.stability), found.alarms) == (0, 0, [])

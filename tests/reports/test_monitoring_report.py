@@ -15,7 +15,7 @@ from oddsmith.store.project import Project
 @pytest.fixture(scope="session")
 def project(tmp_path_factory, lender, awkward_loans):
     """The second year is scored, and its last two months have no outcomes."""
-    root = shutil.copytree(lender.root, tmp_path_factory.mktemp("watched") / "project")
+    root = shutil.copytree(lender.root, tmp_path_factory.mktemp("monitored") / "project")
     copy, later = Lender(root, lender.oddsmith), awkward_loans[4000:]
     copy.set("monitoring", segments=["sex"])
     copy.send(later, "applications.parquet")
@@ -57,11 +57,41 @@ def test_alarms_drift_and_versions_are_shown(page, shown, history):
 
 def test_the_gini_chart_marks_gini_alarms_and_estimates(history):
     alarm = {"kind": "gini", "since": "2016-07", "raised_in": "2016-08", "until": "2016-10"}
-    alarmed = gini_chart(replace(history, alarms=pd.DataFrame([alarm])))
+    alarmed = gini_chart(replace(history, alarms=pd.DataFrame([alarm | {"escalated_in": None}])))
     calm = gini_chart(replace(history, alarms=history.alarms[history.alarms["kind"] != "gini"]))
     assert ">Raised<" in alarmed
     assert ">Raised<" not in calm
-    assert ">Estimate, with no outcomes<" in calm
+    assert ">Estimate, no outcomes<" in calm
+
+
+def test_rows_set_aside_and_refused_files_are_shown(page, shown, history):
+    outcomes = {"used": 96, "quarantined": 3, "unknown_ids": 1}
+    run = history.run.model_copy(update={"outcomes": outcomes, "refused": {"q3.csv": "No id."}})
+    shown(replace(history, run=run))
+    assert "q3.csv: No id." in page.inner_text("#refused")
+    assert "Applications: 4,000 rows in, 4,000 used, 0 set aside." in page.inner_text("#rows")
+    assert "100 rows in, 96 used, 4 set aside (3 quarantined; 1 with" in page.inner_text("#rows")
+
+
+def test_the_segments_counts_of_awaited_outcomes_add_up_to_the_books(history):
+    waiting = history.periods[history.periods["status"] == "not mature"]
+    booked = waiting["note"].str.extract(r"of (\d+) outcomes")[0].astype(int)
+    assert booked[waiting["segment"].isna()].sum() == booked[waiting["segment"] == "sex"].sum() > 0
+
+
+def test_a_phone_shows_every_table_and_chart_in_readable_type(page, shown, history):
+    page.set_viewport_size({"width": 390, "height": 800})
+    shown(history)
+    clipped = "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).length"
+    assert page.locator(".scroll, .heat td").evaluate_all(clipped) == 0
+    texts = page.locator(".phone svg text")
+    assert min(texts.evaluate_all("all => all.map(t => t.getBoundingClientRect().height)")) > 10
+
+
+def test_a_printed_page_is_no_wider_than_a4(page, shown, history):
+    page.set_viewport_size({"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    assert "Pooled Gini" in shown(history)
 
 
 def test_migration_is_a_share_of_each_grade(page, shown, history):

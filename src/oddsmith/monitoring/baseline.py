@@ -1,4 +1,4 @@
-"""The holdout under the same cut-off as the loans being watched."""
+"""The holdout under the same cut-off as the loans being monitored."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -28,7 +28,7 @@ class RankingEvidence(NamedTuple):
     baseline_error: float
 
 
-class LevelEvidence(NamedTuple):
+class CalibrationEvidence(NamedTuple):
     bad_rate: float
     mean_pd: float
     variance: float
@@ -44,10 +44,11 @@ class Assessment:
     figures: Figures
     grades: list[Figures]
     ranking: RankingEvidence | None = None
-    level: LevelEvidence | None = None
+    calibration: CalibrationEvidence | None = None
     """This and `ranking` need a period that is mature and full."""
     declines_booked: float = 0.0
     """The share of declined applications that have an outcome."""
+    auc_error: float = np.nan
 
 
 def assess_mature(period: Period, baseline: Baseline, grades: list[str]) -> Assessment:
@@ -63,8 +64,9 @@ def assess_mature(period: Period, baseline: Baseline, grades: list[str]) -> Asse
         _mature_figures(period, ranking, expected),
         _grade_figures(period, grades, mature=True),
         _ranking_evidence(loans, ranking, expected) if period.full else None,
-        _level_evidence(loans) if period.full else None,
+        _calibration_evidence(loans) if period.full else None,
         float(np.mean(~np.isnan(declined))) if len(declined) else 0.0,
+        ranking.standard_error if ranking else np.nan,
     )
 
 
@@ -137,11 +139,11 @@ def _ranking_evidence(
     return RankingEvidence(ranking.gini, 4 * variance, baseline.gini, 2 * baseline.standard_error)
 
 
-def _level_evidence(loans: Rows) -> LevelEvidence:
+def _calibration_evidence(loans: Rows) -> CalibrationEvidence:
     total = float(loans.weight.sum())
     weight, chance = loans.weight / total, loans.pd.clip(1e-9, 1 - 1e-9)
     observed, variance = min(float(weight @ loans.bad), 1.0), weight**2 @ (chance * (1 - chance))
-    return LevelEvidence(observed, float(weight @ chance), float(variance), total)
+    return CalibrationEvidence(observed, float(weight @ chance), float(variance), total)
 
 
 def _grade_figures(period: Period, grades: list[str], *, mature: bool) -> list[Figures]:

@@ -1,11 +1,12 @@
 """Who is applying: the score's PSI and each attribute's CSI, like against like."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from oddsmith.binning.levels import BLANK_LABEL, NO_INFORMATION_LABEL, UNSEEN_LABEL
 from oddsmith.common.arrays import Floats, Integers, Mask
@@ -17,10 +18,10 @@ from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS, MonitoringSetti
 SCORE = "(score)"
 """Stands beside the attributes' names."""
 APPROVED, APPLICANTS, HOLDOUT = "approved", "applicants", "holdout"
+MISSING = (BLANK_LABEL, UNSEEN_LABEL, NO_INFORMATION_LABEL)
 
 _SCORE_BANDS = 10
 _LEAST_ROWS = 30
-_MISSING = (BLANK_LABEL, UNSEEN_LABEL, NO_INFORMATION_LABEL)
 # Applicants differ from booked loans by those who were declined, but not by this much.
 _GROSS_PSI, _GROSS_MISSING_RISE = 1.5, 0.2
 
@@ -36,6 +37,40 @@ class LevelCounts:
     """Indexed by approval and level."""
     points: Mapping[str, float] = field(default_factory=dict)
     """The card's points by label; empty for an attribute that is not on the card."""
+    log_odds: Sequence[float] | None = None
+    """What each level adds to the log-odds of bad; None where that is unknown."""
+
+    def in_period(self, period: Period) -> Floats:
+        """Indexed by approval and level."""
+        return np.asarray(self.cohorts[period.cohorts].sum(axis=0))
+
+
+@dataclass(frozen=True)
+class ConstantColumn:
+    """A column that had one value in training. Its levels are that value, and any other."""
+
+    counts: LevelCounts
+    outcomes: Floats
+    """By cohort, for other values: the loans with an outcome, the bads and the sum of the PDs."""
+
+    @classmethod
+    def empty(cls, value: str, cohorts: int, holdout: Rows) -> Self:
+        before = _count_rows(holdout, np.zeros(len(holdout), np.intp), 2)
+        counts = LevelCounts([value, "Another value"], np.zeros((cohorts, 2, 2)), before)
+        return cls(counts, np.zeros((cohorts, 3)))
+
+    @property
+    def value(self) -> str:
+        return self.counts.labels[0]
+
+    def add(self, differs: Mask, passes: Mask, cohort: Integers, bad: Floats, pds: Floats) -> None:
+        """Count some applicants. `bad` is NaN where there is no mature outcome."""
+        cohorts, known = len(self.outcomes), differs & ~np.isnan(bad)
+        self.counts.cohorts[...] += count_levels(
+            differs.astype(np.intp), 2, cohort=cohort, cohorts=cohorts, passes=passes
+        )
+        for place, weights in enumerate((None, bad[known], pds[known])):
+            self.outcomes[:, place] += np.bincount(cohort[known], weights, cohorts)
 
 
 def count_levels(
@@ -51,16 +86,24 @@ def score_counts(cohorts: Cohorts, holdout: Rows) -> LevelCounts:
     edges = _tenths(holdout)
 
     def count(rows: Rows) -> Floats:
-        band = np.searchsorted(edges, rows.pd)
-        counts = count_levels(
-            band, len(edges) + 1, cohort=0, cohorts=1, passes=rows.passes, weight=rows.weight
-        )
-        return np.asarray(counts[0])
+        return _count_rows(rows, np.searchsorted(edges, rows.pd), len(edges) + 1)
 
     now = [count(cohort.rows) for cohort in cohorts.all]
-    bounds = zip([0, *edges], [*edges, 1], strict=True)
+    bounds = list(zip([0, *edges], [*edges, 1], strict=True))
     labels = [f"PD {low:.1%} to {high:.1%}" for low, high in bounds]
-    return LevelCounts(labels, np.array(now), count(holdout))
+    log_odds = logit(np.clip(np.mean(bounds, axis=1), 1e-9, 1 - 1e-9))
+    if len(edges) > 1:
+        # The end bands are open, so their middles say little: each lies one step further out.
+        ends = logit(edges.clip(1e-9, 1 - 1e-9))
+        log_odds[[0, -1]] = 2 * ends[0] - ends[1], 2 * ends[-1] - ends[-2]
+    return LevelCounts(labels, np.array(now), count(holdout), log_odds=list(log_odds))
+
+
+def _count_rows(rows: Rows, level: Integers, levels: int) -> Floats:
+    counts = count_levels(
+        level, levels, cohort=0, cohorts=1, passes=rows.passes, weight=rows.weight
+    )
+    return np.asarray(counts[0])
 
 
 def _tenths(holdout: Rows) -> Floats:
@@ -82,15 +125,15 @@ def measure_stability(
     period in which the attribute looked sound; until then, only a gross break from the whole
     holdout is reported.
     """
-    if not periods:
+    if not periods or not counts:
         return pd.DataFrame()
     sizes = np.array([_independent_rows(period.rows) for period in periods])
     holdout_sizes = _independent_rows(holdout)
-    significant = rules.false_alarm_budget / 2 / (BUDGET_PERIODS * 2 * len(counts))
+    significant = significance(rules, len(counts))
     names = pd.DataFrame([period.names for period in periods])
     parts = []
     for attribute, levels in counts.items():
-        now = np.stack([levels.cohorts[period.cohorts].sum(axis=0) for period in periods])
+        now = np.stack([levels.in_period(period) for period in periods])
         everyone, approved = _populations(now, sizes)
         before = _populations(levels.holdout, holdout_sizes)
         for kept, columns in _comparisons(
@@ -101,6 +144,17 @@ def measure_stability(
     table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
     table = table.sort_values("place", kind="stable", ignore_index=True)
     return pd.concat([names.iloc[table["place"]].reset_index(drop=True), table], axis=1)
+
+
+def significance(rules: MonitoringSettings, attributes: int) -> float:
+    """Each comparison's share of the false-alarm budget."""
+    return rules.false_alarm_budget / 2 / (BUDGET_PERIODS * 2 * attributes)
+
+
+def population_counts(counts: Floats, rows: Rows, population: str) -> Floats:
+    """One population's counts by level, from those of `rows` by approval and level."""
+    everyone, approved = _populations(counts, _independent_rows(rows))
+    return approved if population == APPROVED else everyone
 
 
 def _independent_rows(rows: Rows) -> Floats:
@@ -138,7 +192,7 @@ def _comparisons(
     yield ~np.isnan(booked["psi"]), booked
 
     unlike = compare(holdout[0], everyone, population=APPLICANTS, reference=HOLDOUT)
-    missing = np.isin(levels.labels, _MISSING)
+    missing = np.isin(levels.labels, MISSING)
     rise = (_shares(everyone) - _shares(holdout[0])) @ missing
     unlike["alarming"] &= (unlike["psi"] >= _GROSS_PSI) | (rise >= _GROSS_MISSING_RISE)
     sound = np.flatnonzero(~(booked["alarming"] | unlike["alarming"]))

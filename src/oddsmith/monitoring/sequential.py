@@ -7,6 +7,7 @@ the baseline's own error, for periods of unequal size and for borrowers who recu
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,16 @@ from oddsmith.schemas.settings.monitoring import BUDGET_PERIODS
 _LONGEST_RUN = 24
 _SIMULATED_HISTORIES = 20_000
 _CALM_PERIODS = 3
+_CLEAR_Z = 3.0
 # The rest is a reserve: errors are only roughly normal, and their covariance is an estimate.
 _SPENT_SHARE = 0.5
+
+
+class Signal(NamedTuple):
+    """The positions of the first period that looks affected, and of the one that settled it."""
+
+    since: int
+    raised: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,12 @@ class Episode:
     raised: int
     last: int
     open: bool
+    escalations: tuple[Signal, ...] = ()
+
+    @property
+    def latest_stage(self) -> slice:
+        """The periods since the last escalation, or else all."""
+        return slice(self.escalations[-1].since if self.escalations else self.since, self.last + 1)
 
 
 class SequentialTest:
@@ -48,33 +63,71 @@ class SequentialTest:
         self._simulation = self._simulate_thresholds()
 
     def episodes(self, gaps: Floats, material: float) -> list[Episode]:
-        """The spells in which the gap is significantly above zero, and at least `material`.
+        """The alarm episodes: the gap is significantly above zero, and at least `material`.
 
-        A spell ends after three periods in a row under both the material size and half the gap
-        that began it.
+        One ends after three periods in a row under both the material size and half the gap that
+        raised it. It escalates when the gap grows, significantly, by `material` again.
         """
         found: list[Episode] = []
         start = 0
         while signal := self._first_signal(gaps, material, start):
-            since, raised = signal
-            run = slice(since, raised + 1)
+            raised = signal.raised
+            since, sharply = self._onset(gaps, material, start, raised)
+            run = slice(signal.since, raised + 1)
             calm = gaps < min(material, np.average(gaps[run], weights=self._precision[run]) / 2)
             ends = range(raised + _CALM_PERIODS, len(gaps))
             end = next((e for e in ends if calm[e + 1 - _CALM_PERIODS : e + 1].all()), None)
-            if end is None:
-                return [*found, Episode(since, raised, len(gaps) - 1, open=True)]
-            found.append(Episode(since, raised, end - _CALM_PERIODS, open=False))
-            start = end + 1 - _CALM_PERIODS
+            start = len(gaps) if end is None else end + 1 - _CALM_PERIODS
+            worse = [Signal(sharply, raised)] if since < sharply else []
+            worse += self._escalations(gaps[:start], material, signal)
+            found.append(Episode(since, raised, start - 1, end is None, tuple(worse)))
         return found
 
-    def _first_signal(self, gaps: Floats, material: float, start: int) -> tuple[int, int] | None:
+    def _onset(self, gaps: Floats, material: float, start: int, raised: int) -> tuple[int, int]:
+        """Where a clear and material gap began, and where the gap now seen most likely did.
+
+        The signal's own run starts too late: the baseline's error hides what more periods add.
+        """
+
+        def likeliest(stop: int) -> tuple[int, float, float]:
+            precision = self._precision[start:stop][::-1]
+            gap = np.cumsum(precision * gaps[start:stop][::-1]) / precision.cumsum()
+            z = gap * np.sqrt(precision.cumsum())
+            return stop - 1 - int(z.argmax()), gap[z.argmax()], z.max()
+
+        since = sharply = likeliest(raised + 1)[0]
+        while since > start:
+            earlier, gap, z = likeliest(since)
+            if z < _CLEAR_Z or gap < material:
+                break
+            since = earlier
+        return since, sharply
+
+    def _escalations(self, gaps: Floats, material: float, told: Signal) -> Iterator[Signal]:
+        """Each run since the last signal is set against the periods from that signal up to it."""
+        for last in range(told.raised + 1, len(gaps)):
+            run, means, _ = self._runs(told.raised + 1, last)
+            span = slice(told.since, last + 1)
+            later = np.pad(means, ((0, 0), (run.start - span.start, 0)))
+            earlier = (later == 0) * self._precision[span]
+            contrasts = later - earlier / earlier.sum(axis=1, keepdims=True)
+            variance = ((contrasts @ self._covariance[span, span]) * contrasts).sum(axis=1)
+            growth, errors = contrasts @ gaps[span], np.sqrt(variance.clip(0))
+            if (since := self._strongest(growth, errors, material, last)) is not None:
+                yield (told := Signal(run.start + since, last))
+
+    def _first_signal(self, gaps: Floats, material: float, start: int) -> Signal | None:
         for last in range(start, len(gaps)):
             run, means, errors = self._runs(start, last)
-            gap = means @ gaps[run]
-            z = np.where(gap >= material, gap / (errors * (1 + self._widening * np.abs(gap))), 0)
-            if z.max() > 0 and z.max() > self._threshold(last):
-                return run.start + int(z.argmax()), last
+            if (since := self._strongest(means @ gaps[run], errors, material, last)) is not None:
+                return Signal(run.start + since, last)
         return None
+
+    def _strongest(self, gap: Floats, errors: Floats, material: float, last: int) -> int | None:
+        """The run with the most evidence, if that is enough."""
+        errors = np.maximum(errors, 1e-12) * (1 + self._widening * np.abs(gap))
+        z = np.where(gap >= material, gap / errors, 0)
+        return int(z.argmax()) if z.max() > 0 and z.max() > self._threshold(last) else None
 
     def _runs(self, start: int, last: int) -> tuple[slice, Floats, Floats]:
         """For each run that ends at `last`: the weights of its mean, and that mean's error."""

@@ -1,13 +1,16 @@
 """The monitoring report: how the champion has done since it was built."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from oddsmith.monitoring.performance import MEASURED
 from oddsmith.monitoring.population import SCORE
+from oddsmith.reports.monitoring_summary import row_counts
 from oddsmith.reports.pages import records, write_page
 from oddsmith.reports.trend_charts import bad_rate_chart, gini_chart, whole_book
 from oddsmith.store import registry
@@ -33,7 +36,8 @@ def write_monitoring_report(project: Project, history: History, out: Path) -> No
     )
     periods, grades, stability = map(whole_book, (every_segment, grades, stability))
     measured = periods[periods["status"] == MEASURED]
-    alarms = records(history.alarms)
+    alarms = sorted(records(history.alarms), key=lambda alarm: alarm["version"] != number)
+    has_bad_rates = periods["bad_rate"].notna().any()
     write_page(
         "monitoring.html",
         out,
@@ -42,8 +46,10 @@ def write_monitoring_report(project: Project, history: History, out: Path) -> No
         latest=next(iter(records(measured.tail(1))), None),
         alarms=alarms,
         open_alarms=[alarm for alarm in alarms if alarm["open"] and alarm["version"] == number],
-        gini_chart=gini_chart(history) if len(history.periods) else None,
-        bad_rate_chart=bad_rate_chart(history) if periods["bad_rate"].notna().any() else None,
+        row_counts=row_counts(history.run, int(periods["loans"].sum())),
+        champion=registry.champion(project),
+        gini_charts=_both_widths(gini_chart, history) if len(history.periods) else None,
+        bad_rate_charts=_both_widths(bad_rate_chart, history) if has_bad_rates else None,
         latest_grades=records(grades[grades["period"].isin(measured["period"].tail(1))]),
         drift=_drift(stability),
         shifts=_latest_shifts(stability),
@@ -53,6 +59,10 @@ def write_monitoring_report(project: Project, history: History, out: Path) -> No
         segments=_segments(every_segment),
         reigns=_reigns(project, history),
     )
+
+
+def _both_widths(chart: Callable[..., Markup], history: History) -> tuple[Markup, Markup]:
+    return chart(history), chart(history, narrow=True)
 
 
 def _heat_map(cells: pd.DataFrame, row: str, value: str) -> HeatMap:

@@ -61,7 +61,7 @@ def read_history(project: Project, replay: dt.date | None = None) -> History | N
 def write_history(
     project: Project, run: RunRecord, found: Mapping[str, pa.Table], scratch: Path
 ) -> Path:
-    """Replace the watched version's rows."""
+    """Replace the monitored version's rows."""
     folder, draft = history_folder(project, run.as_of if run.replay else None), scratch / "history"
     earlier = _latest_up_to(project, run.as_of)
     for name, schema in TABLES.items():
@@ -101,10 +101,11 @@ def record_announced(
     project: Project, run: RunRecord, alarms: Iterable[AlarmRecord], scratch: Path
 ) -> None:
     rows = [
-        alarm.model_dump(include={"kind", "subject", "message"})
+        {"kind": alarm.kind, "subject": subject, "message": alarm.message}
         | {"version": run.version, "as_of": run.as_of}
         | {"since": alarm.span[0], "raised": alarm.span[1]}
         for alarm in alarms
+        for subject in (alarm.subject, *alarm.also)
     ]
     added = pa.Table.from_pylist(rows, schemas.ANNOUNCED)
     log = tables.write_arrow(pa.concat_tables([announced(project), added]), scratch / _ANNOUNCED)
@@ -123,4 +124,6 @@ def _latest_up_to(project: Project, day: dt.date) -> tuple[Path, RunRecord] | No
 
 
 def _read(folder: Path, run: RunRecord, name: str) -> pa.Table:
-    return tables.read_arrow(verified(folder / f"{name}.parquet", run.files))
+    """With nulls in any column that the release which wrote it did not have."""
+    stored = tables.read_arrow(verified(folder / f"{name}.parquet", run.files))
+    return pa.concat_tables([TABLES[name].empty_table(), stored], promote_options="default")

@@ -6,11 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from oddsmith.monitoring.alarms import Alarm, calibration_alarms, gini_alarms, population_alarms
+from oddsmith.monitoring.alarms import Alarm, ranked
 from oddsmith.monitoring.baseline import Baseline
 from oddsmith.monitoring.cohorts import Cohorts, Period
 from oddsmith.monitoring.performance import assess_immature, assess_mature, grade_migration
-from oddsmith.monitoring.population import SCORE, LevelCounts, measure_stability, score_counts
+from oddsmith.monitoring.performance_alarms import calibration_alarms, gini_alarms
+from oddsmith.monitoring.pooling import GiniSeries
+from oddsmith.monitoring.population import (
+    SCORE,
+    ConstantColumn,
+    LevelCounts,
+    measure_stability,
+    score_counts,
+)
+from oddsmith.monitoring.population_alarms import constant_column_alarms, population_alarms
 from oddsmith.monitoring.rows import Rows
 from oddsmith.schemas.settings.monitoring import MonitoringSettings
 
@@ -24,9 +33,10 @@ class Findings:
     stability: pd.DataFrame
     migration: pd.DataFrame
     alarms: list[Alarm]
+    """The most pressing first."""
 
 
-def watch(
+def evaluate_model(
     applications: pd.DataFrame,
     holdout: pd.DataFrame,
     *,
@@ -42,19 +52,23 @@ def watch(
     """
     grades = [str(grade) for grade in applications["grade"].cat.categories]
     cohorts = Cohorts.of(applications, mature)
-    return watch_cohorts(
+    return evaluate_cohorts(
         cohorts, Rows.of(holdout), grades, attributes or {}, rules or MonitoringSettings()
     )
 
 
-def watch_cohorts(
+def evaluate_cohorts(
     cohorts: Cohorts,
     holdout: Rows,
     grades: list[str],
     attributes: Mapping[str, LevelCounts],
     rules: MonitoringSettings,
+    constants: Mapping[str, ConstantColumn] | None = None,
 ) -> Findings:
-    """As `watch`, for applications that are already divided into cohorts."""
+    """As `evaluate_model`, for applications that are already divided into cohorts.
+
+    `constants` are the columns that had one value in training.
+    """
     baseline = Baseline(holdout)
     ripe = [place for place in cohorts.present if cohorts.all[place].mature]
     unripe = [place for place in cohorts.present if not cohorts.all[place].mature]
@@ -72,9 +86,13 @@ def watch_cohorts(
     intakes = cohorts.pool_by_size(cohorts.present, rules.least_applicants)
     counts = {SCORE: score_counts(cohorts, holdout), **attributes}
     stability = measure_stability(intakes, holdout, counts, rules)
+    varying = {name: c for name, c in (constants or {}).items() if c.counts.cohorts[..., 1].any()}
+    novelty = measure_stability(intakes, holdout, {n: c.counts for n, c in varying.items()}, rules)
 
+    ginis = GiniSeries(judged)
+    pooled = ginis.rolling()
     in_order = sorted(judged + waiting, key=lambda one: one.period.cohorts[0])
-    table = pd.DataFrame([one.figures for one in in_order])
+    table = pd.DataFrame([one.figures | pooled.get(one.period.label, {}) for one in in_order])
     if in_order:
         table["psi"] = _score_psi([one.period for one in in_order], holdout, counts[SCORE], rules)
     return Findings(
@@ -82,11 +100,14 @@ def watch_cohorts(
         grades=pd.DataFrame([row for one in in_order for row in one.grades]),
         stability=stability.drop(columns="place", errors="ignore"),
         migration=grade_migration(intakes if cohorts.borrowers_recur else [], grades),
-        alarms=[
-            *gini_alarms(judged, rules),
-            *calibration_alarms(judged, rules),
-            *population_alarms(intakes, stability, rules),
-        ],
+        alarms=ranked(
+            [
+                *gini_alarms(ginis, rules),
+                *calibration_alarms(judged, rules),
+                *population_alarms(intakes, holdout, counts, stability, rules),
+                *constant_column_alarms(intakes, holdout, varying, novelty, rules),
+            ]
+        ),
     )
 
 

@@ -11,6 +11,7 @@ from oddsmith.reports.summaries import describe_change
 from oddsmith.schemas.version import Change
 from oddsmith.store.project import Project
 from oddsmith.tasks import artifacts
+from oddsmith.tasks.monitoring import refresh_monitoring_report
 from oddsmith.tasks.notify import announce_promotion
 from oddsmith.tasks.training import promote_version, restore_last_champion
 
@@ -42,3 +43,4 @@ def rollback(project: ProjectFolder, reason: Reason = "") -> Change:
 def _announce(home: Project, change: Change) -> None:
     artifacts.publish_artifact("champion", artifacts.text(describe_change(change)))
     announce_promotion(home, change.version)
+    refresh_monitoring_report(home)

@@ -13,6 +13,7 @@ from oddsmith.store import registry
 from oddsmith.store.book import Book
 from oddsmith.store.versions import Version, open_champion
 from oddsmith.tasks import training as tasks
+from oddsmith.tasks.monitoring import refresh_monitoring_report
 from oddsmith.tasks.notify import announce_promotion
 
 
@@ -29,6 +30,7 @@ def train(project: ProjectFolder, as_of: AsOf = None) -> TrainingResult:
             built = _build(book, selection, champion)
         if (change := tasks.promote_if_due(home, built)) and change.previous is not None:
             announce_promotion(home, change.version)
+            refresh_monitoring_report(home)
         return tasks.report_training(book, built, selection.lineage, trained)
 
     return run_job(project, "training", work)

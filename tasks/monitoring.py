@@ -1,11 +1,17 @@
 """The stages of monitoring."""
 
+from contextlib import suppress
+
+from prefect import get_run_logger
+
+from oddsmith.common.errors import StoreError
 from oddsmith.monitoring import measuring
-from oddsmith.reports.monitoring_summary import monitoring_summary
+from oddsmith.reports.monitoring_summary import alarm_lines, alarms_first
 from oddsmith.schemas.monitoring import MonitoringResult
 from oddsmith.store import history, intake
 from oddsmith.store.book import Book
-from oddsmith.store.commits import placed
+from oddsmith.store.commits import placed, scratch_folder
+from oddsmith.store.project import Project
 from oddsmith.tasks import artifacts
 from oddsmith.tasks.notify import announce_alarms
 from oddsmith.tasks.stage import stage
@@ -25,13 +31,28 @@ def report_monitoring(book: Book, result: MonitoringResult) -> None:
             write_monitoring_report(project, stored, draft)
         if result.periods:
             charts.append(artifacts.chart("Gini by period", gini_chart(stored)))
-    artifacts.publish_summary("monitoring", monitoring_summary(result), *charts)
+    artifacts.publish_summary("monitoring", alarms_first(result), *charts)
 
 
 @stage()
 def raise_alarms(book: Book, result: MonitoringResult) -> None:
-    """They are logged only once told, so a run that dies in between is made good by the next."""
+    """They are recorded only once told, so a run that dies in between is made good by the next."""
+    for line in alarm_lines(result):
+        get_run_logger().warning(line)
     if new := result.new_alarms:
         when = f", as of {result.as_of}" if result.replay else ""
         announce_alarms(book.project, [f"Version {result.version}{when}: {a.message}" for a in new])
-        history.record_announced(book.project, result, new, book.scratch)
+        told = [alarm for alarm in result.alarms if alarm.new]
+        history.record_announced(book.project, result, told, book.scratch)
+
+
+def refresh_monitoring_report(project: Project) -> None:
+    """Write the present's page again after a change of champion, since it names the champion."""
+    # The change has been made. A damaged history is for the next monitoring run to report.
+    with suppress(StoreError):
+        if stored := history.read_history(project):
+            from oddsmith.reports.monitoring import write_monitoring_report
+
+            page = history.report_file(project)
+            with scratch_folder(project) as scratch, placed(project, scratch, page) as draft:
+                write_monitoring_report(project, stored, draft)

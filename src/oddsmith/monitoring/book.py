@@ -14,8 +14,9 @@ from oddsmith.common.arrays import Mask
 from oddsmith.common.database import as_literal, parquet_files
 from oddsmith.engine.decisions import grade_of
 from oddsmith.monitoring.cohorts import Cohort, Cohorts
+from oddsmith.monitoring.constants import constant_values, differs, reading_also
 from oddsmith.monitoring.levels import LevelCounter
-from oddsmith.monitoring.population import LevelCounts
+from oddsmith.monitoring.population import ConstantColumn, LevelCounts
 from oddsmith.monitoring.rows import Rows
 from oddsmith.monitoring.segments import Segments
 from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
@@ -31,17 +32,22 @@ WHOLE_BOOK: Segment = (None, None)
 Columns = dict[str, NDArray[Any]]
 
 _PASSES = "_passes"
+_ARRIVAL = ", (booked::INT + (bad IS NOT NULL)::INT)::TINYINT AS arrival"
+"""0 if not booked, 1 if booked, and 2 once it has an outcome."""
 _COHORT_FORMS = {"month": "M", "quarter": "Q", "year": "Y"}
 
 
 @dataclass(frozen=True)
 class SegmentBook:
-    """The arguments of `watch_cohorts` for one segment."""
+    """The arguments of `evaluate_cohorts` for one segment, and how its outcomes stand."""
 
     segment: Segment
     cohorts: Cohorts
     holdout: Rows
     attributes: dict[str, LevelCounts]
+    constants: dict[str, ConstantColumn]
+    arrivals: pd.DataFrame
+    """By cohort, the loans that are `booked` and those that have `outcomes`."""
 
 
 class MonitoredBook:
@@ -73,6 +79,7 @@ class MonitoredBook:
                 COPY (
                     SELECT source, position::INT AS position, place::INT AS cohort, pd, approved,
                         if(mature, bad, NULL)::FLOAT AS bad {", borrower" if recur else ""}
+                        {_ARRIVAL if self._segments else ""}
                     FROM candidates JOIN places USING (key) WHERE monitored ORDER BY source,
                         position
                 ) TO {as_literal(self._path)} (FORMAT parquet, PRESERVE_ORDER true)""")
@@ -83,7 +90,12 @@ class MonitoredBook:
             names = parquet.schema_arrow.names
         loans = {name: tables.read_frame(self._path, [name])[name].to_numpy() for name in names}
         holdout, count = self._holdout(), len(self.cohorts)
-        counters, places = self._count_levels(loans)
+        whole_holdout = self._holdout_rows(holdout)
+        constants = {
+            name: ConstantColumn.empty(value, count, whole_holdout)
+            for name, value in constant_values(self.version).items()
+        }
+        counters, places = self._count_levels(loans, constants)
         del loans["source"], loans["position"]
         for by, counter, place in zip((None, *self._segments), counters, places, strict=True):
             values = by.values if by else [None]
@@ -96,11 +108,13 @@ class MonitoredBook:
                     yield SegmentBook(
                         (by.name, value) if by else WHOLE_BOOK,
                         cohorts,
-                        self._holdout_rows(holdout[held == number]),
+                        self._holdout_rows(holdout[held == number]) if by else whole_holdout,
                         counter.beside(
                             slice(number * count, (number + 1) * count),
                             {name: counts[number] for name, counts in before.counts.items()},
                         ),
+                        {} if by else constants,
+                        self._arrivals(loans, place == number) if by else self.cohorts,
                     )
 
     def _define_monitored(self, loans: Loans) -> dict[str, int]:
@@ -173,25 +187,34 @@ class MonitoredBook:
         table = counts.assign(mature=mature, overdue=False, first=numbers, last=numbers)
         return table.set_axis(pd.Index(labels, dtype="str"))
 
-    def _count_levels(self, loans: Columns) -> tuple[list[LevelCounter], list[NDArray[np.int8]]]:
-        """For the whole book and for each of the segments: the counts, and each loan's place."""
+    def _count_levels(
+        self, loans: Columns, constants: dict[str, ConstantColumn]
+    ) -> tuple[list[LevelCounter], list[NDArray[np.int8]]]:
+        """For the whole book and for each of the segments: the counts, and each loan's place.
+
+        The same pass over the files adds to `constants`.
+        """
         version, cohorts = self.version, len(self.cohorts)
         sizes = [1, *(len(by.values) for by in self._segments)]
         counters = [LevelCounter(version, cohorts * size) for size in sizes]
         places = [np.zeros(len(loans["pd"]), np.int8) for _ in sizes]
-        names = list(dict.fromkeys([*version.bins(), *(by.name for by in self._segments)]))
+        names = list(
+            dict.fromkeys([*version.bins(), *(by.name for by in self._segments), *constants])
+        )
+        contract = reading_also(version.engine.contract, list(constants))
         starts = np.searchsorted(loans["source"], np.arange(len(self._sources) + 1))
         for batch, start, end in zip(self._sources, starts, starts[1:], strict=False):
             positions = loans["position"][start:end]
-            for span, table in (
-                batch.values(version.engine.contract, names, positions) if end > start else ()
-            ):
+            for span, table in batch.values(contract, names, positions) if end > start else ():
                 # A column that the file lacks is blank in it.
                 values, rows = (
                     tables.to_frame(table).reindex(columns=names),
                     slice(start + span.start, start + span.stop),
                 )
                 passes = loans["pd"][rows] <= version.policy.highest_approved_pd
+                for name, column in constants.items():
+                    other = differs(values[name], column.value)
+                    column.add(other, passes, *(loans[n][rows] for n in ("cohort", "bad", "pd")))
                 for by, counter, place in zip(
                     (None, *self._segments), counters, places, strict=True
                 ):
@@ -219,6 +242,15 @@ class MonitoredBook:
             )
             cohorts.append(Cohort(str(label), mature, rows))
         return Cohorts(cohorts)
+
+    def _arrivals(self, loans: Columns, chosen: Mask) -> pd.DataFrame:
+        counts = {
+            name: np.bincount(
+                loans["cohort"][chosen & (loans["arrival"] >= least)], minlength=len(self.cohorts)
+            )
+            for name, least in (("booked", 1), ("outcomes", 2))
+        }
+        return self.cohorts.assign(**counts)
 
     def _holdout(self) -> pd.DataFrame:
         held = self.version.holdout()

@@ -20,6 +20,7 @@ class LevelCounter:
     def __init__(self, version: Version, groups: int) -> None:
         self._bins, self._card, self._groups = version.bins(), version.models.card, groups
         self._labels = {name: _labels(bins) for name, bins in self._bins.items()}
+        self._card_is_served = version.model is self._card
         self.counts = {name: np.zeros((groups, 2, len(self._labels[name]))) for name in self._bins}
 
     def add(
@@ -44,16 +45,26 @@ class LevelCounter:
 
     def beside(self, groups: slice, holdout: Mapping[str, Floats]) -> dict[str, LevelCounts]:
         """Some groups, which are cohorts, with the holdout's counts and the card's points."""
-        points = self._card.points_
+        points = {
+            name: _points(self._bins[name], self._labels[name], points)
+            for name, points in self._card.points_.items()
+        }
         return {
             name: LevelCounts(
                 labels,
                 self.counts[name][groups],
                 holdout[name],
-                _points(self._bins[name], labels, points[name]) if name in points else {},
+                points.get(name, {}),
+                self._log_odds(labels, points.get(name)),
             )
             for name, labels in self._labels.items()
         }
+
+    def _log_odds(self, labels: list[str], points: dict[str, float] | None) -> list[float] | None:
+        """The card stands in for the booster, except on the attributes that it lacks."""
+        if points is None:
+            return [0.0] * len(labels) if self._card_is_served else None
+        return [-points[label] / self._card.scale_.factor for label in labels]
 
 
 def _labels(bins: AttributeBins) -> list[str]:

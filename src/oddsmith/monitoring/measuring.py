@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from oddsmith.monitoring.alarms import Alarm
 from oddsmith.monitoring.book import WHOLE_BOOK, MonitoredBook, Segment
+from oddsmith.monitoring.findings import Findings, evaluate_cohorts
 from oddsmith.monitoring.performance import NOT_MATURE
-from oddsmith.monitoring.watch import Findings, watch_cohorts
 from oddsmith.schemas.loans import OutcomeCounts
 from oddsmith.schemas.monitoring import AlarmRecord, MonitoringResult, RunRecord
 from oddsmith.sources.inbox import describe_arriving
@@ -78,22 +78,26 @@ def _measure(seen: MonitoredBook) -> tuple[dict[str, pa.Table], list[AlarmRecord
         list(seen.version.policy.grades),
         seen.version.project.settings.monitoring,
     )
-    findings = {
-        one.segment: watch_cohorts(one.cohorts, one.holdout, grades, one.attributes, rules)
-        for one in seen.segment_books()
-    }
+    findings, arrivals = {}, {}
+    for one in seen.segment_books():
+        arrivals[one.segment] = one.arrivals
+        findings[one.segment] = evaluate_cohorts(
+            one.cohorts, one.holdout, grades, one.attributes, rules, one.constants
+        )
     alarms = _against_the_log(seen, findings[WHOLE_BOOK].alarms)
-    return _as_tables(seen, findings), alarms
+    return _as_tables(seen, findings, arrivals), alarms
 
 
-def _as_tables(seen: MonitoredBook, findings: dict[Segment, Findings]) -> dict[str, pa.Table]:
+def _as_tables(
+    seen: MonitoredBook, findings: dict[Segment, Findings], arrivals: dict[Segment, pd.DataFrame]
+) -> dict[str, pa.Table]:
     def placed(frame: pd.DataFrame, segment: Segment) -> pd.DataFrame:
         columns: dict[str, Any] = dict(zip(("segment", "segment_value"), segment, strict=True))
         if "start" in seen.cohorts:
             columns["start"] = frame["first_cohort"].map(seen.cohorts["start"])
             columns["end"] = frame["last_cohort"].map(seen.cohorts["end"])
         if "status" in frame:
-            waiting = frame["last_cohort"].map(_why_not_mature(seen.cohorts))
+            waiting = _why_not_mature(frame, arrivals[segment])
             columns["note"] = waiting.where(frame["status"] == NOT_MATURE, frame.get("note"))
         return frame.assign(version=seen.version.number, **columns)
 
@@ -106,31 +110,37 @@ def _as_tables(seen: MonitoredBook, findings: dict[Segment, Findings]) -> dict[s
     return {name: history.as_table(frames[name], history.TABLES[name]) for name in frames}
 
 
-def _why_not_mature(cohorts: pd.DataFrame) -> "pd.Series[str]":
-    arrived = cohorts["outcomes"].map("{:,}".format) + cohorts["booked"].map(" of {:,}".format)
-    notes = arrived + " outcomes are in"
-    if "closes" in cohorts:
-        notes += cohorts["closes"].dt.strftime("; the window ends on %Y-%m-%d")
-    return notes
+def _why_not_mature(periods: pd.DataFrame, cohorts: pd.DataFrame) -> "pd.Series[str]":
+    def note(first: str, last: str) -> str:
+        own = cohorts.loc[first:last]
+        own = own[~own["mature"]]
+        words = f"{own['outcomes'].sum():,} of {own['booked'].sum():,} outcomes are in"
+        if "closes" in cohorts:
+            words += f"; the window ends on {cohorts['closes'][last]:%Y-%m-%d}"
+        return words
+
+    waiting = periods[periods["status"] == NOT_MATURE]
+    notes = map(note, waiting["first_cohort"], waiting["last_cohort"])
+    return pd.Series(list(notes), waiting.index, dtype="str").reindex(periods.index)
 
 
 def _against_the_log(seen: MonitoredBook, alarms: list[Alarm]) -> list[AlarmRecord]:
-    """An alarm is old if one like it was announced on evidence that overlaps its spell."""
+    """An alarm is old if it was announced on evidence from since it began, or last worsened."""
     log = history.announced(seen.version.project).to_pylist()
     first, last = seen.cohorts["first"], seen.cohorts["last"]
 
-    def is_new(alarm: Alarm) -> bool:
+    def record(alarm: Alarm) -> AlarmRecord:
         same = (seen.version.number, alarm.kind, alarm.subject)
-        return not any(
-            told["since"] <= last[alarm.until] and first[alarm.since] <= told["raised"]
+        stage = first[alarm.worse_since or alarm.since]
+        is_old = any(
+            told["since"] <= last[alarm.until] and stage <= told["raised"]
             for told in log
             if (told["version"], told["kind"], told["subject"]) == same
         )
+        span = (first[alarm.since], last[alarm.escalated_in or alarm.raised_in])
+        return AlarmRecord(**asdict(alarm), new=not is_old, span=span)
 
-    return [
-        AlarmRecord(**asdict(a), new=is_new(a), span=(first[a.since], last[a.raised_in]))
-        for a in alarms
-    ]
+    return list(map(record, alarms))
 
 
 def _notices(seen: MonitoredBook) -> list[str]:
@@ -139,17 +149,15 @@ def _notices(seen: MonitoredBook) -> list[str]:
     if counts["not_scored"] == counts["rows_in"]:
         return [
             f"Version {number} has scored no inbox file yet. Put applications in"
-            f" {project.inbox('applications')} and run `oddsmith score`."
+            f" {project.inbox('applications')} and run `oddsmith score`, or the score deployment."
         ]
-    if left_out := counts["trained_among"]:
-        notices.append(
-            f"Left out: {left_out:,} applications among or no later than those that version"
-            f" {number} was trained on."
-        )
     if cohorts.empty:
-        return [*notices, f"Nothing to watch: no other application was scored up to {seen.as_of}."]
+        return [
+            *notices,
+            f"Nothing to monitor: no other application was scored up to {seen.as_of}.",
+        ]
     if project.settings.only("id") is None:
-        notices.append("With no id column, outcomes cannot be joined: only drift is watched.")
+        notices.append("With no id column, outcomes cannot be joined: only drift is monitored.")
     elif not cohorts["mature"].any():
         notices.append(
             "No cohort is mature yet, so ranking and calibration are not judged. Outcomes go in"
@@ -158,14 +166,6 @@ def _notices(seen: MonitoredBook) -> list[str]:
     if project.settings.only("id") and len(late := cohorts.index[cohorts["overdue"]]):
         which = late[0] if len(late) == 1 else f"{len(late)} cohorts, {late[0]} to {late[-1]}"
         notices.append(f"Outcomes are overdue for {which}. A cohort is not judged without them.")
-    for count, words in (
-        (outcomes.corrections, "replaced by a correction"),
-        (outcomes.duplicates, "repeated, and counted once"),
-        (outcomes.unknown_ids, "ignored, as no scored application has the id"),
-        (outcomes.ambiguous, "ignored, as the id has several loans and no date is given"),
-    ):
-        if count:
-            notices.append(f"Outcomes {words}: {count:,}.")
     if outcomes.corrections:
         notices.append("`oddsmith withdraw FILE` takes back a mistaken outcome file.")
     return notices

@@ -45,6 +45,7 @@ def monitoring_summary(result: MonitoringResult) -> Iterator[Block]:
 def alarms_first(result: MonitoringResult) -> Iterator[Block]:
     """For a screen that is read from the top."""
     yield from _verdict(result)
+    yield Line(f"Report: {result.report}")
     yield from _figures(result)
 
 

@@ -22,6 +22,8 @@ def alarms_of(lender):
 
 
 def test_alarms_escalate_once_name_a_new_term_and_outlive_no_champion(oddsmith, tmp_path):
+    from prefect.artifacts import Artifact
+
     loans = portfolio(18_000).assign(term="36 months")
     past, later = loans[loans["applied_on"] < "2016"], loans[loans["applied_on"] >= "2016"].copy()
     lender = Lender(tmp_path, oddsmith).start(past, "--id", "loan_id", "--date", "applied_on")
@@ -49,6 +51,9 @@ def test_alarms_escalate_once_name_a_new_term_and_outlive_no_champion(oddsmith, 
     figures = f"{longer['bad'].mean():.1%} went bad, against {longer['pd'].mean():.1%} predicted"
     assert figures in alarms["term"]["message"]
     assert alarms_of(lender)[0] == 0
+    artifact = Artifact.get(key="monitoring").data
+    assert artifact.lstrip('"').startswith("**Open alarm")
+    assert f"{len(later):,} rows in, {len(later):,} used" in artifact
 
     page = tmp_path / "store/reports/monitoring.html"
     assert "no longer the champion" not in page.read_text()

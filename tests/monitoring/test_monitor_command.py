@@ -61,7 +61,7 @@ def project(original, tmp_path):
 @pytest.fixture
 def told(monkeypatch):
     """The messages of each announcement, which still goes to the real server."""
-    from oddsmith.monitoring import measuring as monitoring
+    from oddsmith.tasks import monitoring
 
     announce, calls = monitoring.announce_alarms, []
 
@@ -107,7 +107,7 @@ def test_an_alarm_that_could_not_be_told_is_raised_by_the_next_run(oddsmith, pro
         raise OddsmithError("cut off")
 
     with monkeypatch.context() as patched:
-        patched.setattr("oddsmith.monitoring.measuring.announce_alarms", die)
+        patched.setattr("oddsmith.tasks.monitoring.announce_alarms", die)
         assert monitor(oddsmith, project).status == 2
     assert monitor(oddsmith, project).status == 3
 

@@ -144,7 +144,8 @@ def _against_the_log(seen: MonitoredBook, alarms: list[Alarm]) -> list[AlarmReco
 
 
 def _notices(seen: MonitoredBook) -> list[str]:
-    project, cohorts, outcomes, notices = seen.version.project, seen.cohorts, seen.outcomes, []
+    project, cohorts, outcomes = seen.version.project, seen.cohorts, seen.outcomes
+    notices: list[str] = []
     counts, number = seen.applications, seen.version.number
     if counts["not_scored"] == counts["rows_in"]:
         return [

@@ -1,1 +1,1 @@
-"""Watching a model in use, and judging its challenger."""
+"""Monitoring a model in use."""

@@ -15,10 +15,11 @@ PEER_TRENDS = {"rising": "ascending", "falling": "descending", "peak": "peak", "
 
 
 def fit_checked_card(X, y) -> Scorecard:
-    """The default card, which must keep to ten levels and one turn."""
+    """The default card, which must keep to ten levels and one turn, the age rule's aside."""
     card = Scorecard().fit(X, y)
     for name, bins in card.bins_.items():
-        steps = np.sign(np.diff(card.points_[name][: bins.ordinary]))
+        young = bins.ordinary - (name.lower() == "age" and bins.cuts[-1:] == (62,))
+        steps = np.sign(np.diff(card.points_[name][:young]))
         turns = np.count_nonzero(np.diff(steps[steps != 0])) if bins.kind == "number" else 0
         if bins.ordinary > 10 or turns > 1:
             raise SystemExit(f"{name} has {bins.ordinary} levels and {turns} turns.")

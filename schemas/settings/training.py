@@ -14,6 +14,8 @@ class TrainingSettings(Section):
     """The model that a version serves."""
     population_bad_rate: Share | None = None
     """The true bad rate, where the file is a sample with another."""
+    age_rule: bool = True
+    """Applicants of 62 and over score no worse than any younger age, in both models."""
 
 
 class ScaleSettings(Section):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddsmith import AttributeSpec
+from oddsmith import AttributeSpec, Scorecard
 from oddsmith.binning.leaks import find_leaks, too_good_to_be_true
 
 rng = np.random.default_rng(0)
@@ -57,3 +57,31 @@ def test_lending_clubs_later_columns_are_held_out(public_data):
 def test_strong_honest_attributes_are_spared(public_data, name):
     loans = pd.read_parquet(public_data / "clean" / f"{name}.parquet")
     assert find_leaks(loans.drop(columns="bad"), loans.bad) == {}
+
+
+def losses(*names):
+    return {name: LEAKS["recoveries"] * (place + 1) for place, name in enumerate(names)}
+
+
+def test_a_weak_leak_is_held_out_with_its_family():
+    fees = (np.random.default_rng(1).random(ROWS) < np.where(BAD, 0.3, 0.05)) * 25.0
+    family = losses("LP_GrossLoss", "LP_NetLoss", "LP_Recoveries") | {"LP_CollectionFees": fees}
+    assert list(find_leaks(HONEST.assign(**family), BAD)) == list(family)
+    assert find_leaks(HONEST.assign(LP_CollectionFees=fees), BAD) == {}
+
+
+@pytest.mark.parametrize(
+    "names", [("total_lost", "total_recovered", "total_accounts"), ("var_1", "var_2", "var_3")]
+)
+def test_a_general_word_or_a_numbering_makes_no_family(names):
+    X = HONEST.assign(**losses(*names[:2]), **{names[2]: np.arange(ROWS) % 7})
+    assert tuple(find_leaks(X, BAD)) == names[:2]
+
+
+def test_an_attribute_that_towers_over_the_rest_is_named_and_kept():
+    contacts = np.random.default_rng(2).poisson(np.where(BAD, 2.6, 0.5))
+    X = HONEST.assign(contact_count=contacts, bureau_score=HONEST["bureau_score"] + 0.7 * BAD)
+    card = Scorecard().fit(X, BAD)
+    assert list(card.dominant_) == ["contact_count"]
+    assert "contact_count" in card.attribute_names_
+    assert Scorecard().fit(X.drop(columns="contact_count"), BAD).dominant_ == {}

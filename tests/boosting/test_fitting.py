@@ -95,6 +95,7 @@ def test_borrowers_who_recur_are_not_learned_by_heart():
     rng = np.random.default_rng(0)
     borrower = np.repeat(np.arange(300), 6)
     X, y = pd.DataFrame(rng.normal(size=(300, 4))[borrower]), (rng.random(300) < 0.3)[borrower]
+    X += rng.normal(0, 1e-3, X.shape)
     strangers = pd.DataFrame(rng.normal(size=(500, 4)))
     grouped, by_row = (
         BoostedClassifier(max_trees=60).fit(X, y, groups=groups).points(strangers).std()

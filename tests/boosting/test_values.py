@@ -106,7 +106,7 @@ def test_thousands_of_categories_teach_what_is_real_and_not_what_is_noise():
     rng = np.random.default_rng(0)
     shop, noise = rng.integers(0, 2000, (2, 30_000))
     risk = np.where(shop % 2, 0.45, 0.1)
-    X = pd.DataFrame({"shop": shop.astype(str), "noise": noise.astype(str)})
+    X = pd.DataFrame({"shop_id": shop.astype(str), "noise": pd.Categorical(noise)})
     y, test = rng.random(len(X)) < risk, X.index >= 24_000
     model = BoostedClassifier().fit(X[~test], y[~test])
     predicted = model.predict_proba(X[test])[:, 1]

@@ -189,8 +189,13 @@ def test_init_imports_neither_prefect_nor_great_expectations(loans, tmp_path):
 def test_protected_names_are_whole_words():
     protected = "Gender|Marital Status|personal_status_sex|foreign_worker|Nacionalidad|SEX|MARRIAGE"
     protected += "|性别|EstadoCivil|Nationalité|applicant_race_1|maritalstatus|Religion"
+    protected += "|CITY_OF_BIRTH|National of Kenya|receives_public_assistance|BirthPlace|on_welfare"
+    protected += "|Geburtsort|mother_tongue|has_disability|is_pregnant|VisaStatus|국적"
     assert all(map(names.is_protected, protected.split("|")))
     ordinary = "Essex|trace|grace_days|loan_status|SeniorCitizen|international|agenda|terrace"
+    ordinary += (
+        "|international_sales|national_id|date_of_birth|autopay_disabled|roadside_assistance"
+    )
     assert not any(map(names.is_protected, ordinary.split("|")))
 
 

@@ -61,7 +61,10 @@ def assemble(pre: PreBins, level_of: Integers, outcomes: Outcomes, rules: LevelR
         of_prebin[BLANKS] = len(labels)
         labels.append(BLANK_LABEL)
     known = of_prebin >= 0
-    woe = pre.tally[known].merged(of_prebin[known]).woe(outcomes)
+    learned = pre.tally[known].merged(of_prebin[known])
+    woe = learned.woe(outcomes)
+    if pre.kind == "number":
+        woe[:ordinary] = _fill_empty(woe[:ordinary], learned.rows[:ordinary])
 
     no_answer = no_information = None
     if rules.no_answer_level:
@@ -109,6 +112,16 @@ def trend_of(risk: Floats) -> Trend:
     if steps[0] > 0:
         return "peak" if turns else "rising"
     return "valley" if turns else "falling"
+
+
+def _fill_empty(woe: Floats, rows: Floats) -> Floats:
+    """An interval with no loan takes its nearest neighbour's evidence, or the riskier of two."""
+    filled = np.flatnonzero(rows)
+    if len(filled) in (0, len(rows)):
+        return woe
+    distance = np.abs(np.arange(len(rows))[:, None] - filled)
+    nearest = distance == distance.min(axis=1, keepdims=True)
+    return np.asarray(np.where(nearest, woe[filled], np.inf).min(axis=1))
 
 
 def _complete(bins: AttributeBins, tally: Tally, values: Floats, safest: bool) -> Floats:

@@ -65,10 +65,29 @@ class AttributeBinner(TransformerMixin, LevelEstimator):
         self.no_answer_level = no_answer_level
         self.no_information_level = no_information_level
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the levels. In `y`, 1 is a bad loan."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the levels.
+
+        Parameters
+        ----------
+        X
+            The raw attributes, as a DataFrame or an array with a row for each loan.
+        y
+            1 or True for a bad loan, 0 or False for a good one.
+        sample_weight
+            How much of the population each row stands for. It is never extra evidence.
+        groups
+            Each row's borrower id. A borrower's rows share one borrower's worth of evidence, as
+            do identical rows that chance cannot explain.
+        """
         rules = self._level_rules()
-        loans = TrainingSet.check(X, y, sample_weight, self.attributes)
+        loans = TrainingSet.check(X, y, sample_weight, self.attributes, groups)
 
         def learn(name: str) -> Levels:
             pre = loans.prebin(name, pool=rules.categories == "grouped")
@@ -81,7 +100,13 @@ class AttributeBinner(TransformerMixin, LevelEstimator):
         return self
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray[np.float64]:
-        """Each value's Weight of Evidence, higher being safer; a DataFrame for a DataFrame."""
+        """Each value's Weight of Evidence, higher being safer; a DataFrame for a DataFrame.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         routes = self._routes_of(X)
         woe = np.empty(routes.shape)
         for place, (name, bins) in enumerate(self.bins_.items()):
@@ -96,7 +121,13 @@ class AttributeBinner(TransformerMixin, LevelEstimator):
         return level_table(self.bins_, self.figures_)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
-        """The names of the columns that `transform` returns."""
+        """The names of the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features
+            The names of the training columns. None takes those seen in `fit`.
+        """
         check_is_fitted(self)
         names = np.array(self._column_names, dtype=object)
         given = names if input_features is None else np.asarray(input_features, dtype=object)

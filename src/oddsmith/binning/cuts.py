@@ -14,6 +14,7 @@ _SHARES = np.concatenate([_TAILS, np.arange(1, _QUANTILES) / _QUANTILES, 1 - _TA
 _GAPS = np.diff(_SHARES, prepend=0, append=1)
 # A cut may stray this share of the rows from its quantile, to land on a rounder number.
 _SLACK = 0.3 * np.minimum(_GAPS[:-1], _GAPS[1:])
+_SHORT_DIGITS, _REACH = 4, 0.003
 
 
 def candidate_cuts(values: Floats) -> list[float]:
@@ -29,8 +30,20 @@ def candidate_cuts(values: Floats) -> list[float]:
         above = np.searchsorted(ranks, (_SHARES + _SLACK) * ranks[-1]).clip(min=below + 1)
         edges = np.flatnonzero(common[:-1] | common[1:])
         below, above = np.append(below, edges), np.append(above, edges + 1)
-    bounds = zip(distinct[below].tolist(), distinct[above].tolist(), strict=True)
-    cuts = np.unique([shortest_between(low, high) for low, high in bounds])
+    found = []
+    for lower, upper in zip(below.tolist(), above.tolist(), strict=True):
+        low, high = float(distinct[lower]), float(distinct[upper])
+        cut = shortest_between(low, high)
+        if float(f"{cut:.{_SHORT_DIGITS}g}") != cut:
+            # Values this close, such as 0.85 and 0.8500001, stay together beside the commoner.
+            reach = _REACH * min(abs(cut), float(distinct[-1] / 2 - distinct[0] / 2) * 2)
+            if counts[lower] >= counts[upper]:
+                cut = shortest_between(low, max(high, low + reach))
+            else:
+                cut = shortest_between(min(low, high - reach), high)
+        if distinct[0] < cut <= distinct[-1]:
+            found.append(cut)
+    cuts = np.unique(found)
     # Two cuts with no value between them would make an empty interval.
     _, first = np.unique(np.searchsorted(distinct, cuts), return_index=True)
     return [float(cut) for cut in cuts[first]]

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from oddsmith.binning.borrowers import evidence_shares
 from oddsmith.binning.levels import Codes
-from oddsmith.common.arrays import Floats
+from oddsmith.common.arrays import Floats, Integers
 from oddsmith.common.errors import InputError
 from oddsmith.common.parallel import kernel
 
@@ -19,7 +20,8 @@ class Outcomes:
     """The outcomes of the training rows, with weights that count as evidence.
 
     Each class's weights are scaled to add up to its effective number of rows (Kish), so that
-    neither large weights nor class balancing can pass for more loans than there are.
+    neither large weights nor class balancing can pass for more loans than there are. A borrower's
+    rows then share what that borrower is worth.
     """
 
     bad: NDArray[np.bool_]
@@ -29,25 +31,42 @@ class Outcomes:
     bad_rate: float
     """Under the weights as they were given."""
     weighted: bool
+    given: Floats
+    """The weights as they were given, scaled to a mean of 1 in each class."""
+    redundancy: float = 1.0
+    """How many rows it takes to make one independent loan."""
 
     @classmethod
-    def weigh(cls, bad: NDArray[np.bool_], weight: Floats) -> Self:
-        if weight.min() == weight.max() and 0 < (count := np.count_nonzero(bad)) < len(bad):
-            goods, bads = float(len(bad) - count), float(count)
-            return cls(bad, np.ones(len(bad)), goods, bads, bads / len(bad), weighted=False)
+    def weigh(
+        cls, bad: NDArray[np.bool_], weight: Floats, borrower: Integers | None = None
+    ) -> Self:
+        rows = np.array([len(bad) - np.count_nonzero(bad), np.count_nonzero(bad)], dtype=float)
+        if borrower is None and weight.min() == weight.max() and rows.all():
+            ones, (goods, bads) = np.ones(len(bad)), rows.tolist()
+            return cls(bad, ones, goods, bads, bads / len(bad), weighted=False, given=ones)
+        share = np.ones(1) if borrower is None else evidence_shares(borrower, bad, weight)
         weight = weight / weight.max()
-        totals, squares = np.bincount(bad, weight, 2), np.bincount(bad, weight * weight, 2)
+        shared, side = weight * share, bad.view(np.uint8)
+        totals, sums, squares = (np.bincount(bad, w, 2) for w in (weight, shared, shared * weight))
         if not squares.all():
             raise InputError("Only one class has any weight. Both good and bad loans are needed.")
-        goods, bads = (totals**2 / squares).tolist()
-        scale = totals / squares
-        weight *= np.where(bad, scale[1], scale[0])
-        return cls(bad, weight, goods, bads, float(totals[1] / totals.sum()), weighted=True)
+        goods, bads = (sums**2 / squares).tolist()
+        return cls(
+            bad,
+            shared * (sums / squares)[side],
+            goods,
+            bads,
+            float(totals[1] / totals.sum()),
+            weighted=True,
+            given=weight * (rows / totals)[side],
+            redundancy=float(1 / share.mean()),
+        )
 
     @property
     def few_rows(self) -> int:
         """Fewer rows than this are too few to learn a level from."""
-        return min(20, max(1, len(self.bad) // 20))
+        loans = round(len(self.bad) / self.redundancy)
+        return round(self.redundancy * min(20, max(1, loans // 20)))
 
     @property
     def evidence_rate(self) -> float:
@@ -65,7 +84,7 @@ class Outcomes:
                 raise InputError(f"population_bad_rate must be between 0 and 1; it is {stated}.")
             return float(stated)
         # Weights that do nothing but even up the two classes say nothing about the population.
-        balancing = abs(self.bad_rate - 0.5) < 1e-3 and np.allclose(self.weight, 1)
+        balancing = abs(self.bad_rate - 0.5) < 1e-3 and np.allclose(self.given, 1)
         return float(self.bad.mean()) if balancing else self.bad_rate
 
     def sample_rows(self, most: int) -> NDArray[np.int64]:
@@ -75,7 +94,9 @@ class Outcomes:
 
     def weight_at(self, bad_rate: float) -> Floats:
         """Row weights that add up to 1, of which the bad loans hold `bad_rate`."""
-        return self.weight * np.where(self.bad, bad_rate / self.bads, (1 - bad_rate) / self.goods)
+        bads = np.count_nonzero(self.bad)
+        goods = len(self.bad) - bads
+        return self.given * np.where(self.bad, bad_rate / bads, (1 - bad_rate) / goods)
 
 
 @dataclass(frozen=True)

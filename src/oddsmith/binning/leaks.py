@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddsmith.binning.training_set import TrainingSet
 from oddsmith.common.arrays import Floats
 from oddsmith.common.attributes import AttributeSpec
 from oddsmith.common.columns import as_numbers
+from oddsmith.common.names import name_words
 
 # The strongest honest attributes in public credit data reach 0.86 alone, and whole models 0.97.
 _ATTRIBUTE_AUC = 0.93
@@ -21,16 +22,55 @@ _MODEL_AUC = 0.985
 _MODEL_AUC_BESIDE_LEAKS = 0.85
 # So many leaks show that the file was extracted after the event, and may hold subtler ones.
 _MANY_LEAKS = 3
+_FAMILY_SHARE = 0.25
+# These begin the names of honest attributes and of leaks alike.
+_GENERAL_WORD = re.compile(
+    "total|tot|sum|num|number|n|no|count|cnt|avg|mean|max|min|pct|is|has|flag|amount|amt|days"
+    "|months|mths|loan|credit"
+)
+_DOMINANT_AUC, _DOMINANT_LEAD, _RARELY_HONEST_AUC = 0.8, 1.5, 0.88
 _LEAST_OF_EACH_CLASS = 15
 _NEARLY_ALL = 0.98
 _PAIR_ROWS_OF_EACH_CLASS = 300
 
 
+@dataclass(frozen=True)
+class LeakCheck:
+    """Attributes by name, each with its reason."""
+
+    leaks: dict[str, str] = field(default_factory=dict)
+    dominant: dict[str, str] = field(default_factory=dict)
+    """Not held out, but so strong that a person should check when they were recorded."""
+
+
+def check_for_leaks(
+    X: Any,
+    y: ArrayLike,
+    *,
+    attributes: Mapping[str, AttributeSpec] | None = None,
+    groups: ArrayLike | None = None,
+) -> LeakCheck:
+    """The likely leaks and the dominant attributes. One with `force` set is never named."""
+    return leaks_in(TrainingSet.check(X, y, None, attributes, groups), {})
+
+
 def find_leaks(
-    X: Any, y: ArrayLike, *, attributes: Mapping[str, AttributeSpec] | None = None
+    X: Any,
+    y: ArrayLike,
+    *,
+    attributes: Mapping[str, AttributeSpec] | None = None,
+    groups: ArrayLike | None = None,
 ) -> dict[str, str]:
-    """The likely leaks, each with its reason. An attribute with `force` set is never named."""
-    return leaks_in(TrainingSet.check(X, y, None, attributes), {})
+    """The likely leaks, each with its reason.
+
+    Parameters
+    ----------
+    X, y, groups
+        The loans, as for `Scorecard.fit`.
+    attributes
+        Special codes by column name. An attribute with `force` set is never named.
+    """
+    return check_for_leaks(X, y, attributes=attributes, groups=groups).leaks
 
 
 def too_good_to_be_true(auc: float, *, leaks: int = 0) -> bool:
@@ -38,11 +78,11 @@ def too_good_to_be_true(auc: float, *, leaks: int = 0) -> bool:
     return auc >= (_MODEL_AUC_BESIDE_LEAKS if leaks >= _MANY_LEAKS else _MODEL_AUC)
 
 
-def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> dict[str, str]:
-    """`find_leaks`, reusing any pre-bins at hand that no hand edit has shaped."""
+def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> LeakCheck:
+    """`check_for_leaks`, reusing any pre-bins at hand that no hand edit has shaped."""
     outcomes = loans.outcomes
     if min(outcomes.goods, outcomes.bads) < _LEAST_OF_EACH_CLASS:
-        return {}
+        return LeakCheck()
 
     def examine(name: str) -> tuple[str | None, float, bool]:
         spec = loans.specs[name]
@@ -57,30 +97,50 @@ def leaks_in(loans: TrainingSet, prebinned: Mapping[str, PreBins]) -> dict[str, 
     found = dict(zip(loans.candidates, loans.map(examine, loans.candidates), strict=True))
     leaks = _telling_pairs(loans, {name: auc for name, (_, auc, number) in found.items() if number})
     leaks |= {name: reason for name, (reason, _, _) in found.items() if reason}
-    if len(leaks) >= _MANY_LEAKS:
-        leaks = _named_alike(list(found), list(leaks)) | leaks
-    return {name: leaks[name] for name in found if name in leaks and not loans.specs[name].force}
+    leaks = _families(list(found), list(leaks)) | leaks
+    named = [name for name in found if not loans.specs[name].force]
+    dominant = _dominant({name: auc for name, (_, auc, _) in found.items() if name not in leaks})
+    return LeakCheck(*({n: some[n] for n in named if n in some} for some in (leaks, dominant)))
 
 
-def _named_alike(names: Sequence[str], leaks: Sequence[str]) -> dict[str, str]:
-    """Late fees received look honest by themselves, but sit beside the principal received."""
-
-    def family(name: str) -> tuple[str, ...]:
-        return tuple(re.split(r"[\W_]+", name.lower())[:2])
-
-    leak_of = {family(leak): leak for leak in reversed(leaks)}
+def _dominant(auc_of: Mapping[str, float]) -> dict[str, str]:
+    """A leak that is too weak to prove itself still towers over the honest attributes."""
+    strong = {name: auc for name, auc in auc_of.items() if auc >= _DOMINANT_AUC}
+    rest = max((auc for name, auc in auc_of.items() if name not in strong), default=0.5)
     return {
-        name: f"its name begins as that of {leak_of[family(name)]} does, which is a leak"
-        for name in names
-        if family(name) in leak_of
+        name: f"alone it ranks the loans with an AUC of {auc:.2f}"
+        for name, auc in strong.items()
+        if auc >= _RARELY_HONEST_AUC or auc - 0.5 >= _DOMINANT_LEAD * (rest - 0.5)
     }
+
+
+def _families(names: Sequence[str], leaks: Sequence[str]) -> dict[str, str]:
+    """Late fees received look honest by themselves, but sit beside the principal received."""
+    members: dict[tuple[str, ...], list[str]] = {}
+    for name in names:
+        words = name_words(name).split()
+        members.setdefault(tuple(words[:2]), []).append(name)
+        # Numbered columns, such as var_1 and var_2, have no more in common than any others.
+        if len(words) > 1 and not words[1].isdigit() and not _GENERAL_WORD.fullmatch(words[0]):
+            members.setdefault((words[0],), []).append(name)
+    kin: dict[str, str] = {}
+    for prefix, family in members.items():
+        leaking = [name for name in family if name in leaks]
+        if len(prefix) == 2:
+            tainted = bool(leaking) and len(leaks) >= _MANY_LEAKS
+        else:
+            tainted = len(leaking) >= max(2, _FAMILY_SHARE * len(family))
+        if tainted and len(family) < len(names):
+            reason = f"its name begins as that of {leaking[0]} does, which is a leak"
+            kin = dict.fromkeys(family, reason) | kin
+    return kin
 
 
 def _giveaway(pre: PreBins, auc: float, outcomes: Outcomes) -> str | None:
     if auc >= _ATTRIBUTE_AUC:
         return f"alone it all but separates bad loans from good (AUC {auc:.2f})"
     rate = outcomes.evidence_rate
-    regions = _regions(pre)
+    regions = _regions(pre, outcomes)
     # Honest attributes have small all-bad tails too. A small region is a leak only if it is
     # everything but the usual value, as with a flag that is set when a debt is settled.
     least_share = np.append(np.full(len(regions.rows) - 1, 0.25), 0.03)
@@ -102,7 +162,7 @@ def _giveaway(pre: PreBins, auc: float, outcomes: Outcomes) -> str | None:
     return None
 
 
-def _regions(pre: PreBins) -> Tally:
+def _regions(pre: PreBins, outcomes: Outcomes) -> Tally:
     """Sets of values worth testing; the last is everything but the commonest pre-bin."""
     sums = pre.tally.sums
     if pre.kind == "number":
@@ -110,7 +170,7 @@ def _regions(pre: PreBins) -> Tally:
     else:
         # Ranking categories by outcome makes pure runs by chance, unless each is large.
         whole = pre.tally.bad_rows.sum() / pre.tally.rows.sum()
-        large = pre.tally[pre.tally.rows * min(whole, 1 - whole) >= 3]
+        large = pre.tally[pre.tally.rows * min(whole, 1 - whole) >= 3 * outcomes.redundancy]
         ordered = large.sums[:, np.argsort(large.bads / large.weight, kind="stable")]
     unusual = sums.sum(axis=1) - sums[:, pre.tally.rows.argmax()]
     tails = [ordered.cumsum(axis=1), ordered[:, ::-1].cumsum(axis=1)]

@@ -25,7 +25,13 @@ class LevelEstimator(ColumnEstimator):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        """The fitted estimator that `to_dict` described."""
+        """The fitted estimator that `to_dict` described.
+
+        Parameters
+        ----------
+        stored
+            What `to_dict` returned.
+        """
         restored = cls._restore(stored)
         restored.bins_ = {bins["name"]: AttributeBins.from_dict(bins) for bins in stored["bins"]}
         figures = map(LevelFigures.from_dict, stored["figures"])

@@ -7,8 +7,10 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from oddsmith.binning.borrowers import find_borrowers
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.prebins import PreBins, prebin
+from oddsmith.common.arrays import Integers
 from oddsmith.common.attributes import AttributeSpec
 from oddsmith.common.columns import as_frame, as_outcomes, as_weights, find_columns
 from oddsmith.common.errors import InputError
@@ -26,6 +28,8 @@ class TrainingSet:
     specs: dict[str, AttributeSpec]
     outcomes: Outcomes
     classes: NDArray[Any]
+    borrower: Integers | None
+    """None where every row stands alone."""
 
     @classmethod
     def check(
@@ -34,6 +38,7 @@ class TrainingSet:
         y: ArrayLike | None,
         sample_weight: ArrayLike | None,
         attributes: Mapping[str, AttributeSpec] | None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         frame = as_frame(X)
         bad, classes = as_outcomes(y, len(frame))
@@ -48,10 +53,14 @@ class TrainingSet:
         wanted = [name for name, spec in stated.items() if spec.force != "out" or name in specs]
         for name, position in zip(wanted, find_columns(names, wanted), strict=True):
             specs[names[position]] = stated[name]
+        # A column forced out may be a row number, which would hide every copy.
+        offered = [spec.force != "out" for spec in specs.values()]
+        borrower = find_borrowers(frame.loc[:, offered], bad, groups)
         if not (counted := weight > 0).all():
             frame, bad, weight = frame[counted], bad[counted], weight[counted]
+            borrower = None if borrower is None else borrower[counted]
         columns = dict(zip(names, (column for _, column in frame.items()), strict=True))
-        return cls(columns, specs, Outcomes.weigh(bad, weight), classes)
+        return cls(columns, specs, Outcomes.weigh(bad, weight, borrower), classes, borrower)
 
     @property
     def candidates(self) -> list[str]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.binning.column_estimator import ColumnEstimator
-from oddsmith.binning.leaks import leaks_in
+from oddsmith.binning.leaks import LeakCheck, leaks_in
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import SLICES, assign_folds
@@ -33,10 +33,31 @@ _BASELINE_ROWS = 5000
 class BoostedClassifier(CreditModel, ColumnEstimator):
     """Gradient-boosted trees on raw columns, with calibrated PDs and exact contributions.
 
-    `attributes` holds the contract's statements by column name. Odds of `odds` to 1 score
-    `at_points`, and double every `pdo` points. PDs average to `population_bad_rate`, or else to
-    the weighted bad rate. `max_depth`, `learning_rate`, `min_leaf_rows`, `l2` and `max_trees` are
-    chosen from the data where they are None.
+    Parameters
+    ----------
+    attributes
+        Special codes, monotone constraints and reason wordings, by column name.
+    odds, at_points, pdo
+        Odds of `odds` to 1 score `at_points`, and double every `pdo` points.
+    swap_points
+        Makes higher scores riskier. PDs and reasons do not change.
+    population_bad_rate
+        The rate to which PDs average. None takes the weighted bad rate of the training rows.
+    check_leaks
+        Holds out attributes that give the outcome away, unless they are forced in.
+    random_state
+        The seed of the folds, the samples and the trees.
+    max_depth, learning_rate, min_leaf_rows, l2, max_trees
+        The most splits from root to leaf, the share of each tree that is kept, the fewest loans in
+        a leaf, the penalty on a leaf's squared value, and the most rounds. None leaves each to
+        the data.
+    age_rule
+        Scores applicants of 62 and over no worse than any younger age, all else being equal.
+
+    Attributes
+    ----------
+    dropped_, leaks_, dominant_
+        As for `Scorecard`.
     """
 
     def __init__(
@@ -54,6 +75,7 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         min_leaf_rows: int | None = None,
         l2: float | None = None,
         max_trees: int | None = None,
+        age_rule: bool = True,
     ) -> None:
         self.attributes = attributes
         self.odds = odds
@@ -68,6 +90,7 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         self.min_leaf_rows = min_leaf_rows
         self.l2 = l2
         self.max_trees = max_trees
+        self.age_rule = age_rule
 
     def fit(
         self,
@@ -76,7 +99,20 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """`groups` are borrower ids: one borrower's loans stay in one early-stopping fold."""
+        """Grow the trees, stopping on borrowers that they have not seen, and calibrate.
+
+        Parameters
+        ----------
+        X
+            The raw attributes, as a DataFrame or an array with a row for each loan.
+        y
+            1 or True for a bad loan, 0 or False for a good one.
+        sample_weight
+            How much of the population each row stands for. It is never extra evidence.
+        groups
+            Each row's borrower id. A borrower's rows share one borrower's worth of evidence, as
+            do identical rows that chance cannot explain.
+        """
         # Imported here, so that loading and scoring never wait for LightGBM.
         from oddsmith.boosting.fitting import fit_forest, population_sample
 
@@ -84,22 +120,21 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
             odds=self.odds, at_points=self.at_points, pdo=self.pdo, swap_points=self.swap_points
         )
         overrides = Overrides(**{f.name: getattr(self, f.name) for f in fields(Overrides)})
-        loans = TrainingSet.check(X, y, sample_weight, self.attributes)
+        loans = TrainingSet.check(X, y, sample_weight, self.attributes, groups)
         bad_rate = loans.outcomes.population_bad_rate(self.population_bad_rate)
-        if groups is not None and sample_weight is not None:
-            counted = np.asarray(sample_weight) > 0
-            groups = np.asarray(groups)[counted] if np.shape(groups) == counted.shape else groups
         rng = np.random.default_rng(self.random_state)
-        slices = assign_folds(loans.outcomes.bad, groups, SLICES, rng)
+        slices = assign_folds(loans.outcomes.bad, loans.borrower, SLICES, rng)
 
-        leaks = leaks_in(loans, {}) if self.check_leaks else {}
+        leak_check = leaks_in(loans, {}) if self.check_leaks else LeakCheck()
         dropped = {n: FORCED_OUT for n, spec in loans.specs.items() if spec.force == "out"}
-        dropped |= dropped_as_leaks(leaks)
+        dropped |= dropped_as_leaks(leak_check.leaks)
         names = [name for name in loans.columns if name not in dropped]
-        coders, forest = fit_forest(loans, names, slices, bad_rate, overrides, rng)
+        coders, forest = fit_forest(
+            loans, names, slices, bad_rate, overrides, rng, age_rule=self.age_rule
+        )
 
         self.classes_, self.scale_, self.bad_rate_ = loans.classes, scale, bad_rate
-        self.dropped_, self.leaks_ = dropped, leaks
+        self.dropped_, self.leaks_, self.dominant_ = dropped, leak_check.leaks, leak_check.dominant
         self._remember_columns(list(loans.columns), named=isinstance(X, pd.DataFrame))
         self._install(coders, forest)
         rows, weight = population_sample(loans.outcomes, bad_rate, _BASELINE_ROWS, rng)
@@ -120,7 +155,13 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         self.base_log_odds_ = forest.mean
 
     def points(self, X: Any) -> Floats:
-        """The total score of each row. It is not rounded."""
+        """The total score of each row. It is not rounded.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         levels = self._levels(X)
         log_odds = np.empty(levels.shape[1])
 
@@ -131,7 +172,13 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         return self.scale_.score_of_log_odds(log_odds)
 
     def evaluate(self, X: Any) -> Evaluation:
-        """Scores, exact Shapley contributions and No Information flags together."""
+        """Scores, exact Shapley contributions and No Information flags together.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         return self._evaluate(self._levels(X))
 
     def _evaluate(self, levels: Codes) -> Evaluation:
@@ -178,7 +225,13 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         return codes
 
     def lightgbm_input(self, X: Any) -> NDArray[np.float32]:
-        """The matrix on which `model_text()` predicts; `feature_attributes()` names its columns."""
+        """The matrix on which `model_text()` predicts; `feature_attributes()` names its columns.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         return as_lightgbm_input(self._codes(self._levels(X)))
 
     def feature_attributes(self) -> list[str]:
@@ -207,6 +260,15 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], model_text: str) -> Self:
+        """The fitted booster that `to_dict` and `model_text` described.
+
+        Parameters
+        ----------
+        stored
+            What `to_dict` returned.
+        model_text
+            What `model_text` returned.
+        """
         model = cls._restore(stored)
         model._restore_shared_state(stored)
         coders = [Coder.from_dict(coder) for coder in stored["coders"]]

@@ -26,18 +26,23 @@ _PRIOR_LOANS = 20
 
 
 def learn_coder(
-    name: str, column: "pd.Series[Any]", spec: AttributeSpec, outcomes: Outcomes, fold: Folds
+    name: str,
+    column: "pd.Series[Any]",
+    spec: AttributeSpec,
+    outcomes: Outcomes,
+    fold: Folds,
+    needed_cut: float | None = None,
 ) -> tuple[Coder, Codes]:
     """The attribute's coder, and the level at which each loan is to be trained."""
     if kind_of(column, spec) == "number":
-        return _learn_number(name, as_numbers(column, spec), spec, outcomes)
+        return _learn_number(name, as_numbers(column, spec), spec, outcomes, needed_cut)
     if spec.monotone is not None:
         raise InputError(f"{name} holds categories, which have no order. Remove its `monotone`.")
     return _learn_category(name, column, spec, outcomes, fold)
 
 
 def _learn_number(
-    name: str, values: Floats, spec: AttributeSpec, outcomes: Outcomes
+    name: str, values: Floats, spec: AttributeSpec, outcomes: Outcomes, needed_cut: float | None
 ) -> tuple[Coder, Codes]:
     if len(spec.special_codes) > MOST_SPECIAL_CODES:
         raise InputError(
@@ -49,6 +54,8 @@ def _learn_number(
     for code in (*named, *spec.special_codes):
         ordinary &= values != code
     cuts = _cuts(np.sort(values[ordinary]))
+    if needed_cut is not None:
+        cuts = np.union1d(cuts[2 - MOST_INTERVALS :], needed_cut)
     next_level = len(cuts) + 1
     for code in spec.special_codes:
         if code not in named:

@@ -45,7 +45,7 @@ _CELLS_WORTH_THREADS = 2_000_000
 
 
 @dataclass
-class _Part:
+class _Sample:
     """Some loans, and their log-odds under a member so far."""
 
     codes: Codes
@@ -77,8 +77,8 @@ class _Part:
 
 @dataclass(frozen=True)
 class _Member:
-    fit: _Part
-    held: _Part
+    fit: _Sample
+    held: _Sample
     tables: Floats
     """The additive model, at full strength."""
     seed: int
@@ -95,7 +95,9 @@ def grow_forest(
 ) -> Forest:
     """The average of the members. Its intercept is not yet calibrated."""
     is_rare = outcomes.bad if outcomes.bad.mean() < 0.5 else ~outcomes.bad
-    recipe = plan(int(is_rare.sum()), int((~is_rare).sum()), len(codes), overrides)
+    recipe = plan(
+        int(is_rare.sum()), int((~is_rare).sum()), len(codes), overrides, outcomes.redundancy
+    )
     enlist = partial(_enlist, codes, outcomes, slices, is_rare, features, recipe)
     members = map_in_threads(enlist, enumerate(rng.spawn(recipe.members)))
 
@@ -122,7 +124,7 @@ def grow_forest(
 def _start_additively(members: Sequence[_Member], codes: Codes, most: float) -> Forest:
     """Keep as much of the additive model as the held-back loans bear out, up to `most`."""
     columns = zip(*(vars(member.held).values() for member in members), strict=True)
-    held, share = _Part(*(np.concatenate(parts, axis=-1) for parts in columns)), most
+    held, share = _Sample(*(np.concatenate(parts, axis=-1) for parts in columns)), most
     if 0 < held.bad.sum() < len(held.bad):
         shares = np.linspace(most, most / 10, 4).tolist()
         share = min(shares, key=lambda s: held.loss(s * held.log_odds + held.shift(s)))
@@ -185,7 +187,7 @@ def _enlist(
 
     tables = fit_additive(*loans(sample), features)
     parts = [
-        _Part(*part, sum_tables(tables, part[0])) for part in map(loans, (fit_rows, held_rows))
+        _Sample(*part, sum_tables(tables, part[0])) for part in map(loans, (fit_rows, held_rows))
     ]
     return _Member(parts[0], parts[1], tables, int(rng.integers(2**30)), number)
 

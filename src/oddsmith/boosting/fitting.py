@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from oddsmith.binning.age import find_age
 from oddsmith.binning.evidence import Outcomes
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.boosting.additive import Feature
+from oddsmith.boosting.age_rule import with_seniors_safest
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, Coder
 from oddsmith.boosting.coder_learning import learn_coder
 from oddsmith.boosting.ensemble import grow_forest
@@ -31,22 +33,31 @@ def fit_forest(
     bad_rate: float,
     overrides: Overrides,
     rng: np.random.Generator,
+    *,
+    age_rule: bool,
 ) -> tuple[list[Coder], Forest]:
     """The coders of the named attributes, and the trees."""
     if not names:
         return [], Forest.constant(float(special.logit(bad_rate)))
     fold = slices % FOLDS
-    learned = loans.map(
-        lambda name: learn_coder(
-            name, loans.columns[name], loans.specs[name], loans.outcomes, fold
-        ),
-        names,
-    )
+    directions = {name: _DIRECTIONS[loans.specs[name].monotone] for name in names}
+
+    def learn(name: str) -> tuple[Coder, Codes]:
+        column, spec = loans.columns[name], loans.specs[name]
+        age = find_age(name, column, spec) if age_rule else None
+        cut = None if age is None else age.cut
+        coder, levels = learn_coder(name, column, spec, loans.outcomes, fold, cut)
+        if age is not None:
+            coder = with_seniors_safest(coder, levels, age, directions[name], loans.outcomes)
+            directions[name] = _DIRECTIONS["rising"]
+        return coder, levels
+
+    learned = loans.map(learn, names)
     codes = np.array([table.take(levels) for coder, levels in learned for table in coder.codes])
     features = [
         Feature(
             ordered=coder.kind == "number" and place == 0,
-            direction=_DIRECTIONS[loans.specs[coder.name].monotone] if place == 0 else 0,
+            direction=directions[coder.name] if place == 0 else 0,
         )
         for coder, _ in learned
         for place in range(len(coder.codes))
@@ -74,7 +85,7 @@ def population_sample(
         if len(chosen) > room:
             chosen = np.sort(rng.choice(chosen, room, replace=False))
         rows.append(chosen)
-        weights.append(share * outcomes.weight[chosen] / outcomes.weight[chosen].sum())
+        weights.append(share * outcomes.given[chosen] / outcomes.given[chosen].sum())
     return np.concatenate(rows), np.concatenate(weights)
 
 

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from oddsmith.common.errors import InputError
-
 FOLDS = 5
 SLICES = 20
 """Each fold is made of slices, so that a large set can hold back less than a fold."""
@@ -19,8 +17,6 @@ def assign_folds(
     """Deal borrowers out in turn, those with a bad loan first, so folds have like bad rates."""
     if groups is None:
         return _deal(bad, folds, rng)
-    if np.shape(groups) != bad.shape:
-        raise InputError(f"groups has shape {np.shape(groups)}; it needs {bad.shape}.")
     ids = groups if isinstance(groups, pd.Series) else pd.Series(np.asarray(groups))
     borrower, _ = ids.factorize(use_na_sentinel=False)
     return np.asarray(_deal(np.bincount(borrower, bad) > 0, folds, rng)[borrower])

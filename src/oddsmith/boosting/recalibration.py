@@ -1,4 +1,4 @@
-"""Move a booster's level of risk, and leave its ranking as it is."""
+"""Move a booster's calibration, and leave its ranking as it is."""
 
 from dataclasses import replace
 

@@ -91,8 +91,13 @@ class Recipe:
     most_trees: float
 
 
-def plan(rare: int, common: int, features: int, overrides: Overrides) -> Recipe:
-    """The recipe for data with `rare` rows of the rarer class and `common` of the other."""
+def plan(
+    rare: int, common: int, features: int, overrides: Overrides, redundancy: float = 1
+) -> Recipe:
+    """The recipe for data with `rare` rows of the rarer class and `common` of the other.
+
+    `redundancy` rows make one independent loan.
+    """
     kept = min(common, max(_COMMON_PER_RARE * rare, _LEAST_COMMON_ROWS))
     rows = rare + kept
     if rows <= _LARGE_ROWS:
@@ -113,6 +118,9 @@ def plan(rare: int, common: int, features: int, overrides: Overrides) -> Recipe:
         held_slices=min(SLICES // FOLDS, math.ceil(SLICES * _RARE_ROWS_TO_STOP_ON / rare)),
         common_share=kept / common,
         additive_share=additive_share,
-        stages=(shallow.overridden(overrides), deep.overridden(overrides)),
+        stages=tuple(
+            replace(stage, min_leaf_rows=round(stage.min_leaf_rows * redundancy))
+            for stage in (shallow.overridden(overrides), deep.overridden(overrides))
+        ),
         most_trees=overrides.max_trees or math.inf,
     )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from oddsmith.binning.borrowers import find_borrowers
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.boosting.folds import assign_folds
 from oddsmith.common.columns import as_frame, as_outcomes, as_weights
@@ -78,7 +79,8 @@ def score_candidate(
     bad, _ = as_outcomes(y, len(frame))
     weight = as_weights(sample_weight, len(frame))
     rng = np.random.default_rng(estimator.random_state)
-    fold = assign_folds(bad, groups, _FOLDS, rng)
+    borrower = find_borrowers(frame, bad, groups)
+    fold = assign_folds(bad, borrower, _FOLDS, rng)
     sampled = (weight > 0) & (rng.random(len(bad)) < _MOST_ROWS / len(bad))
     if np.bincount(2 * fold[sampled] + bad[sampled], minlength=2 * _FOLDS).min() == 0:
         raise InputError("There are too few good or bad borrowers to tune. Turn tuning off.")
@@ -88,9 +90,7 @@ def score_candidate(
             return None
         fit, test = sampled & (fold != held), sampled & (fold == held)
         model = clone(estimator).set_params(**candidate)
-        model.fit(
-            frame[fit], bad[fit], weight[fit], None if groups is None else np.asarray(groups)[fit]
-        )
+        model.fit(frame[fit], bad[fit], weight[fit], None if borrower is None else borrower[fit])
         risk = model.predict_proba(frame[test])[:, 1]
         aucs.append(estimate_auc(bad[test], risk, sample_weight=weight[test]).auc)
     return Trial(candidate, tuple(aucs))
@@ -118,7 +118,17 @@ def tune(
     groups: ArrayLike | None = None,
     seconds: float,
 ) -> Candidate:
-    """The parameters to pass to `set_params`. No fit starts once `seconds` have passed."""
+    """The parameters to pass to `set_params`.
+
+    Parameters
+    ----------
+    estimator
+        The booster to tune, which is not changed. Parameters that it sets are left alone.
+    X, y, sample_weight, groups
+        The loans, as for `BoostedClassifier.fit`. A borrower's rows stay in one fold.
+    seconds
+        The time budget. No fit starts once it has passed.
+    """
     deadline = time.time() + seconds
     return choose(
         score_candidate(

@@ -1,22 +1,30 @@
 """Turn what an estimator is given into named columns of numbers or of categories."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
 from oddsmith.common.attributes import AttributeSpec, Kind, category_key, name_key
-from oddsmith.common.cells.numbers import parse_numbers
+from oddsmith.common.cells.numbers import BLANK_WORDS, parse_numbers, spelled_numbers
 from oddsmith.common.cells.text import as_cells, tidy_value
 from oddsmith.common.errors import InputError
+from oddsmith.common.names import is_code
 
 BLANK = -1
+
+_ZERO_PADDED = re.compile(r"0\d+")
+_MANY_NUMBERS, _STRAY_SHARE = 50, 0.05
+# Words that stand for numbers, and sort as those do.
+_ORDERED_LABELS = {("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("one", "two")}
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,25 @@ def kind_of(column: "pd.Series[Any]", spec: AttributeSpec) -> Kind:
     if isinstance(column.dtype, pd.CategoricalDtype) or spec.groups is not None:
         return "category"
     numeric = {"floating", "integer", "mixed-integer-float", "decimal"}
-    return "number" if pd.api.types.infer_dtype(column) in numeric else "category"
+    is_number = pd.api.types.infer_dtype(column) in numeric or _spells_numbers(column, spec)
+    return "number" if is_number else "category"
+
+
+def _spells_numbers(column: "pd.Series[Any]", spec: AttributeSpec) -> bool:
+    """Whether text is numbers and blanks. A stray word among many numbers is a mistake in them."""
+    if is_code(str(column.name)):
+        return False
+    codes, values = distinct_values(column)
+    keys = [category_key(value) for value in values]
+    is_number = spelled_numbers(pa.array(values, pa.string()), ".").is_valid().to_pylist()
+    numbers = [key for key, number in zip(keys, is_number, strict=True) if number]
+    # A leading zero marks a code, such as a postcode.
+    if not numbers or any(map(_ZERO_PADDED.fullmatch, numbers)):
+        return False
+    allowed = {*numbers, *BLANK_WORDS, *spec.word_codes}
+    is_word = np.array([*(key not in allowed for key in keys), False])
+    few_words = len(numbers) > _MANY_NUMBERS and is_word.take(codes).mean() <= _STRAY_SHARE
+    return bool(few_words or not is_word.any())
 
 
 def as_numbers(column: "pd.Series[Any]", spec: AttributeSpec) -> NDArray[np.float64]:
@@ -130,6 +156,12 @@ def as_outcomes(y: ArrayLike | None, rows: int) -> tuple[NDArray[np.bool_], NDAr
     target = type_of_target(classes, input_name="y", raise_unknown=True)
     if target != "binary":
         raise InputError(f"Only binary classification is supported. y is {target}; use 1 for bad.")
+    if isinstance(classes[0], str) and tuple(map(category_key, classes)) not in _ORDERED_LABELS:
+        first, second = map(str, classes)
+        raise InputError(
+            f"y holds {first!r} and {second!r}. Which is the bad loan? Pass y == {first!r} or"
+            f" y == {second!r}, so that bad is True."
+        )
     return outcomes == classes[1], classes
 
 

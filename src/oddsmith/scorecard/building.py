@@ -7,12 +7,13 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from oddsmith.binning.leaks import leaks_in
+from oddsmith.binning.leaks import LeakCheck, leaks_in
 from oddsmith.binning.prebins import PreBins
 from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.common.attributes import FORCED_OUT, dropped_as_leaks
 from oddsmith.common.errors import InputError
+from oddsmith.scorecard.age_rule import with_age_rule
 from oddsmith.scorecard.forms import fit_levels, fit_woe
 from oddsmith.scorecard.level_means import fit_means
 from oddsmith.scorecard.screening import p_value, significant
@@ -32,6 +33,7 @@ class ModelRules:
     """The `Scorecard` parameters of the same names."""
 
     check_leaks: bool
+    age_rule: bool
     max_attributes: int | None
     max_correlation: float
     contribution: ContributionForm
@@ -54,7 +56,7 @@ class Model:
 
     terms: list[Term]
     dropped: dict[str, str]
-    leaks: dict[str, str]
+    leak_check: LeakCheck
 
 
 def build_model(loans: TrainingSet, level_rules: LevelRules, rules: ModelRules) -> Model:
@@ -68,7 +70,8 @@ def build_model(loans: TrainingSet, level_rules: LevelRules, rules: ModelRules) 
         )
     every = loans.map(lambda name: loans.prebin(name, pool=pool), loans.candidates)
     prebinned = {pre.name: pre for pre in every}
-    leaks = leaks_in(loans, prebinned if pool else {}) if rules.check_leaks else {}
+    leak_check = leaks_in(loans, prebinned if pool else {}) if rules.check_leaks else LeakCheck()
+    leaks = leak_check.leaks
     dropped = {name: FORCED_OUT for name in loans.specs if name not in prebinned}
     dropped |= dropped_as_leaks(leaks)
     dropped |= _screen({n: pre for n, pre in prebinned.items() if n not in leaks}, loans)
@@ -77,10 +80,12 @@ def build_model(loans: TrainingSet, level_rules: LevelRules, rules: ModelRules) 
     ranked, repeats = rank_and_prune(candidates, outcomes, rules.max_correlation)
     terms, left_out = _fit_best(ranked, loans, level_rules, rules)
     dropped |= repeats | left_out
+    if rules.age_rule:
+        terms = {name: with_age_rule(term, loans, level_rules) for name, term in terms.items()}
     return Model(
         [terms[name] for name in loans.columns if name in terms],
         {name: dropped[name] for name in loans.columns if name in dropped},
-        leaks,
+        leak_check,
     )
 
 

@@ -50,12 +50,14 @@ class Scorecard(CreditModel, LevelEstimator):
     contribution
         "levels" fits a coefficient to each level, "woe" one to each attribute's WoE, and
         "means" one to each raw number, which is then applied to each interval's mean.
-    scaling
+    scaling, max_points
         "pdo", or "max_points", under which the strongest attribute runs from 0 to `max_points`.
     maximum_for_no_answer
         Scores No Answer as the attribute's safest level and not its riskiest.
     whole_points
         Rounds the points to whole numbers.
+    age_rule
+        Gives applicants of 62 and over at least the points of any younger age.
 
     Attributes
     ----------
@@ -67,6 +69,8 @@ class Scorecard(CreditModel, LevelEstimator):
         Why each other attribute was left out.
     leaks_
         The part of `dropped_` that the leak check held out.
+    dominant_
+        The attributes that passed the leak check, but are strong enough to deserve a look.
     """
 
     def __init__(
@@ -92,6 +96,7 @@ class Scorecard(CreditModel, LevelEstimator):
         max_points: float = 100,
         maximum_for_no_answer: bool = False,
         whole_points: bool = True,
+        age_rule: bool = True,
     ) -> None:
         self.attributes = attributes
         self.odds = odds
@@ -113,18 +118,39 @@ class Scorecard(CreditModel, LevelEstimator):
         self.max_points = max_points
         self.maximum_for_no_answer = maximum_for_no_answer
         self.whole_points = whole_points
+        self.age_rule = age_rule
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Bin, select, fit and scale. In `y`, 1 is a bad loan."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Bin, select, fit and scale.
+
+        Parameters
+        ----------
+        X
+            The raw attributes, as a DataFrame or an array with a row for each loan.
+        y
+            1 or True for a bad loan, 0 or False for a good one.
+        sample_weight
+            How much of the population each row stands for. It is never extra evidence.
+        groups
+            Each row's borrower id. A borrower's rows share one borrower's worth of evidence, as
+            do identical rows that chance cannot explain.
+        """
         level_rules = self._level_rules()
         model_rules = ModelRules(**{f.name: getattr(self, f.name) for f in fields(ModelRules)})
         scaling = ScalingRules(**{f.name: getattr(self, f.name) for f in fields(ScalingRules)})
-        loans = TrainingSet.check(X, y, sample_weight, self.attributes)
+        loans = TrainingSet.check(X, y, sample_weight, self.attributes, groups)
         model = build_model(loans, level_rules, model_rules)
 
         self._remember_columns(list(loans.columns), named=isinstance(X, pd.DataFrame))
         self.classes_ = loans.classes
-        self.dropped_, self.leaks_ = model.dropped, model.leaks
+        self.dropped_ = model.dropped
+        self.leaks_, self.dominant_ = model.leak_check.leaks, model.leak_check.dominant
         self.bins_ = {term.name: term.levels.bins for term in model.terms}
         self.figures_ = {term.name: term.levels.figures for term in model.terms}
         self.bad_rate_ = loans.outcomes.population_bad_rate(self.population_bad_rate)
@@ -141,12 +167,24 @@ class Scorecard(CreditModel, LevelEstimator):
         return self
 
     def points(self, X: Any) -> Floats:
-        """The total score of each row: the sum of its levels' points."""
+        """The total score of each row: the sum of its levels' points.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         routes = self._routes_of(X)
         return self._tables.total(routes)
 
     def evaluate(self, X: Any) -> Evaluation:
-        """Scores, contributions and No Information flags together."""
+        """Scores, contributions and No Information flags together.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         routes = self._routes_of(X)
         return self._tables.evaluate(routes)
 
@@ -177,7 +215,13 @@ class Scorecard(CreditModel, LevelEstimator):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        """The fitted card that `to_dict` described."""
+        """The fitted card that `to_dict` described.
+
+        Parameters
+        ----------
+        stored
+            What `to_dict` returned.
+        """
         card = super().from_dict(stored)
         card._restore_shared_state(stored)
         points = [np.array(values, dtype=float) for values in stored["points"]]

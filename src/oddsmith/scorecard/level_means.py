@@ -19,7 +19,7 @@ from oddsmith.scorecard.terms import Term
 def fit_means(chosen: Sequence[Candidate], loans: TrainingSet, rules: LevelRules) -> list[Term]:
     """An interval contributes its attribute's coefficient times the mean of its values."""
     outcomes = loans.outcomes
-    parts = [_Part(one, best_levels(one, outcomes, rules), loans) for one in chosen]
+    parts = [_Coefficients(one, best_levels(one, outcomes, rules), loans) for one in chosen]
     ends = np.cumsum([len(part.scales) for part in parts])
     # The search is quick only when every coefficient has about the same curvature.
     variance = outcomes.evidence_rate * (1 - outcomes.evidence_rate)
@@ -44,7 +44,7 @@ def fit_means(chosen: Sequence[Candidate], loans: TrainingSet, rules: LevelRules
     return [part.term(coefficients, rules) for part, coefficients in zip(parts, own, strict=True)]
 
 
-class _Part:
+class _Coefficients:
     """One attribute's coefficients: a slope for its numbers, then one for each other level."""
 
     def __init__(self, one: Candidate, levels: Levels, loans: TrainingSet) -> None:

@@ -1,4 +1,4 @@
-"""Move a card's level of risk, and leave its ranking as it is."""
+"""Move a card's calibration, and leave its ranking as it is."""
 
 from dataclasses import asdict, replace
 

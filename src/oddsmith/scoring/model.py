@@ -51,35 +51,76 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
     reason_baseline_: ReasonBaseline
     dropped_: dict[str, str]
     leaks_: dict[str, str]
+    dominant_: dict[str, str]
 
     @abstractmethod
     def points(self, X: Any) -> Floats:
-        """The total score of each row."""
+        """The total score of each row.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
 
     @abstractmethod
     def evaluate(self, X: Any) -> Evaluation:
-        """Scores, contributions and No Information flags together."""
+        """Scores, contributions and No Information flags together.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
 
     def predict_proba(self, X: Any) -> Floats:
-        """The chances of good and of bad; the second column is the PD."""
+        """The chances of good and of bad; the second column is the PD.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         score = self.points(X)
         pd_of_row = self.scale_.pd_of_score(score)
         return np.column_stack([1 - pd_of_row, pd_of_row])
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likelier class. A lending decision needs a cut-off on the PD instead."""
+        """The likelier class. A lending decision needs a cut-off on the PD instead.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         likelier = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likelier])
 
     def contributions(self, X: Any) -> pd.DataFrame:
-        """Each attribute's part in the log-odds of bad, beyond `base_log_odds_`."""
+        """Each attribute's part in the log-odds of bad, beyond `base_log_odds_`.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        """
         values = self.evaluate(X).contributions
         return pd.DataFrame(values, columns=self.attribute_names_, index=_index(X), copy=False)
 
     def reasons(
         self, X: Any, *, cutoff_pd: float | None = None, method: ReasonMethod = "cutoff"
     ) -> pd.DataFrame:
-        """Up to four reasons for each row, worst first, and only those that count against it."""
+        """Up to four reasons for each row, worst first, and only those that count against it.
+
+        Parameters
+        ----------
+        X
+            Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
+        cutoff_pd
+            The PD above which applicants are declined. None takes the default for the bad rate.
+        method
+            "cutoff" compares with applicants just inside the cut-off, and "average" with all.
+        """
         ranked = self.reasons_of(self.evaluate(X), cutoff_pd=cutoff_pd, method=method)
         return pd.DataFrame(ranked, index=_index(X), copy=False)
 
@@ -90,7 +131,15 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         cutoff_pd: float | None = None,
         method: ReasonMethod = "cutoff",
     ) -> dict[str, pd.Categorical]:
-        """The reason columns for applicants who are already evaluated."""
+        """The reason columns for applicants who are already evaluated.
+
+        Parameters
+        ----------
+        evaluation
+            What `evaluate` returned.
+        cutoff_pd, method
+            As for `reasons`.
+        """
         wordings, group_of = group_by_wording(self.reason_wordings())
         reference = self.reason_reference(cutoff_pd=cutoff_pd, method=method)
         ranked = rank_reasons(evaluation.contributions, reference, group_of, len(wordings))
@@ -103,7 +152,13 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
     def reason_reference(
         self, *, cutoff_pd: float | None = None, method: ReasonMethod = "cutoff"
     ) -> Floats:
-        """The contributions that an applicant's are set against."""
+        """The contributions that an applicant's are set against.
+
+        Parameters
+        ----------
+        cutoff_pd, method
+            As for `reasons`.
+        """
         cutoff = default_cutoff(self.bad_rate_) if cutoff_pd is None else cutoff_pd
         return self.reason_baseline_.reference(cutoff, method)
 
@@ -129,6 +184,7 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
             "bad_rate": float(self.bad_rate_),
             "dropped": dict(self.dropped_),
             "leaks": dict(self.leaks_),
+            "dominant": dict(self.dominant_),
             "reason_baseline": self.reason_baseline_.to_dict(),
         }
 
@@ -136,6 +192,7 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         self.classes_ = np.array(stored["classes"])
         self.scale_, self.bad_rate_ = ScoreScale(**stored["scale"]), stored["bad_rate"]
         self.dropped_, self.leaks_ = dict(stored["dropped"]), dict(stored["leaks"])
+        self.dominant_ = dict(stored.get("dominant", {}))
         self.reason_baseline_ = ReasonBaseline.from_dict(stored["reason_baseline"])
 
 

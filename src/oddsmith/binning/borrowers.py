@@ -70,7 +70,9 @@ def _first_identical(X: pd.DataFrame, bad: Mask) -> Integers | None:
     glance = X.iloc[:: max(1, len(X) // _GLANCE_ROWS)]
     variety = np.array([len(np.unique(_hashes(column))) for _, column in glance.items()])
     order = np.argsort(-variety, kind="stable")
-    alike = np.flatnonzero(_hashes(X.iloc[:, order[:_FIRST_COLUMNS]]).duplicated(keep=False))
+    hashes = _hashes(X.iloc[:, order[:_FIRST_COLUMNS]])
+    ordered = np.sort(hashes)
+    alike = np.flatnonzero(hashes.isin(ordered[1:][ordered[1:] == ordered[:-1]]))
     if not len(alike) or (among := _first_with_id(_hashes(X.iloc[alike]), len(alike))) is None:
         return None
     place = np.arange(len(X))

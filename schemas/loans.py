@@ -11,6 +11,8 @@ LOAN_ID = "_id"
 """The lender's id, or else the file's hash and the row's position."""
 LOAN_DATE = "_date"
 """Absent where the contract has no date."""
+BORROWER = "_borrower"
+"""A number that one borrower's rows share. Absent where every loan stands alone."""
 BAD = "_bad"
 WEIGHT = "_weight"
 PD: dict[ModelKind, str] = {"scorecard": "_pd_scorecard", "booster": "_pd_booster"}

@@ -113,6 +113,8 @@ class Manifest(Record):
     """Those offered to the models."""
     leaks: dict[str, str]
     """Attributes held out of both models as likely leaks, each with its reason."""
+    dominant: dict[str, str] = {}
+    """Attributes in use that are strong enough to be leaks, each with its reason."""
     left_out: dict[str, str]
     """Attributes kept from both models for another reason."""
     choice: Choice

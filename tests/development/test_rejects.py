@@ -15,6 +15,16 @@ def test_fuzzy_augmentation_splits_each_applicant_by_its_assumed_odds():
     np.testing.assert_allclose(inferred.share, [3 / 7, 3 / 4, 4 / 7, 1 / 4])
 
 
+def test_booked_loans_are_found_among_applicants_and_chance_matches_are_not():
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.random((1000, 4)))
+    assert np.flatnonzero(rejects.find_booked(wide[400:], wide[:600])).tolist() == [*range(200)]
+    narrow = pd.DataFrame(rng.integers(0, 3, (1000, 3)))
+    assert not rejects.find_booked(narrow[600:], narrow[:600]).any()
+    left = narrow[~rejects.find_booked(narrow, narrow[:600])]
+    assert left.value_counts().to_dict() == narrow[600:].value_counts().to_dict()
+
+
 def parcel(odds_factor):
     """By weight, the booked are 20% bad at a PD of 0.1, and 50% bad at 0.4."""
     return rejects.parcelling(

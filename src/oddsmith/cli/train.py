@@ -21,7 +21,17 @@ def train(
     terminal.show(training_summary(result))
     terminal.say(f"Report: {result.report}")
     manifest, lineage = result.manifest, result.lineage.model_dump(mode="json")
-    shown = {"version", "holdout", "split", "choice", "leaks", "left_out", "too_good", "gate"}
+    shown = {
+        "version",
+        "holdout",
+        "split",
+        "choice",
+        "leaks",
+        "dominant",
+        "left_out",
+        "too_good",
+        "gate",
+    }
     terminal.result(
         manifest.model_dump(mode="json", include={*shown, "rejects"})
         | result.model_dump(mode="json", exclude={"manifest", "recalibration", "lineage"})

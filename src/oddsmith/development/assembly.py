@@ -1,24 +1,24 @@
 """Gather the chosen loans' attributes and weights from the files that hold them."""
 
-from contextlib import ExitStack
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from oddsmith.common.arrays import Floats, Mask
+from oddsmith.binning.borrowers import find_borrowers
+from oddsmith.binning.dead_fields import find_dead_fields
+from oddsmith.common.arrays import Floats, Integers, Mask
 from oddsmith.common.attributes import FORCED_OUT
-from oddsmith.common.keys import DATE, ID
+from oddsmith.common.keys import DATE, ID, recurring_borrowers
 from oddsmith.development.selection import HISTORY, SOURCE, Selection
-from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
+from oddsmith.schemas.loans import BAD, BORROWER, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.rows import ARROW_TYPES
 from oddsmith.schemas.scores import POSITION
 from oddsmith.store import tables
 from oddsmith.store.project import Project
-
-PART = "part"
-"""Each loan's place among the paths that `write_samples` is given."""
 
 
 def usable_attributes(
@@ -51,10 +51,47 @@ def loan_weights(project: Project, loans: pd.DataFrame, development: Mask) -> Fl
     return np.asarray(weight, dtype=np.float64)
 
 
-def write_samples(
-    loans: pd.DataFrame, selection: Selection, carried: list[str], paths: list[Path]
-) -> None:
-    """Streams each source's rows to their samples. A column that a source lacks is blank there."""
+@dataclass(frozen=True)
+class Gathered:
+    """The loans' values, in the order in which the loans were given."""
+
+    values: pa.Table
+    attributes: list[str]
+    left_out: dict[str, str]
+    borrower_ids: "pd.Series[str]"
+    """The id of the first loan of each loan's borrower."""
+
+    def write(self, weight: Floats, part: Integers, paths: list[Path]) -> None:
+        """`part` is each loan's place among the paths."""
+        table = self.values.append_column(WEIGHT, [weight])
+        for place, path in enumerate(paths):
+            with tables.parquet_writer(path, table.schema, compression="none") as writer:
+                start = 0
+                for batch in table.to_batches():
+                    if (chosen := part[start : start + len(batch)] == place).any():
+                        writer.write_batch(batch.filter(chosen))
+                    start += len(batch)
+
+
+def gather_loans(
+    project: Project, selection: Selection, loans: pd.DataFrame, carried: Sequence[str] = ()
+) -> Gathered:
+    """With the usable attributes and the `carried` columns, and each loan's borrower."""
+    attributes, left_out = usable_attributes(project, selection, loans)
+    values = _values(loans, selection, list(dict.fromkeys([*attributes, *carried])))
+    X, ids = values.select(attributes).to_pandas(split_blocks=True), loans[ID]
+    if DATE in loans:
+        free = [name for name in attributes if project.settings.columns[name].force != "in"]
+        left_out |= find_dead_fields(X[free], loans[DATE])
+    borrower = find_borrowers(X, loans["bad"].to_numpy() == 1, recurring_borrowers(ids))
+    if borrower is not None:
+        values = values.append_column(BORROWER, [borrower])
+        ids = ids.iloc[borrower].set_axis(loans.index)
+    return Gathered(values, [name for name in attributes if name not in left_out], left_out, ids)
+
+
+def _values(loans: pd.DataFrame, selection: Selection, carried: list[str]) -> pa.Table:
+    """`loans` are in order of source. A column that a source lacks is blank there."""
     contract, by_source = selection.received.contract, loans.groupby(SOURCE, sort=False).indices
     sources = [
         (selection.sources[int(str(place))], by_source[place]) for place in loans[SOURCE].unique()
@@ -62,24 +99,14 @@ def write_samples(
     names = [name for name in carried if any(batch.has(name) for batch, _ in sources)]
     fields = [pa.field(name, ARROW_TYPES[contract.columns[name].type]) for name in names]
     loans = loans.rename(columns={ID: LOAN_ID, DATE: LOAN_DATE, "bad": BAD})
-    own = pa.Table.from_pandas(
-        loans.filter([LOAN_ID, LOAN_DATE, BAD, WEIGHT]), preserve_index=False
-    )
+    own = pa.Table.from_pandas(loans.filter([LOAN_ID, LOAN_DATE, BAD]), preserve_index=False)
     schema = pa.schema([*fields, *own.schema])
-    positions, parts = loans[POSITION].to_numpy(), loans[PART].to_numpy()
-    with ExitStack() as stack:
-        writers = [
-            stack.enter_context(tables.parquet_writer(path, schema, compression="none"))
-            for path in paths
-        ]
-        for batch, rows in sources:
-            for span, values in batch.values(contract, names, positions[rows]):
-                held = values.column_names
-                columns = [
-                    values[f.name] if f.name in held else pa.nulls(len(values), f.type)
-                    for f in fields
-                ]
-                table = pa.table([*columns, *own.take(rows[span]).columns], schema=schema)
-                for part, writer in enumerate(writers):
-                    if (chosen := parts[rows[span]] == part).any():
-                        writer.write_table(table if chosen.all() else table.filter(chosen))
+    positions, pieces = loans[POSITION].to_numpy(), []
+    for batch, rows in sources:
+        for span, values in batch.values(contract, names, positions[rows]):
+            held = values.column_names
+            columns = [
+                values[f.name] if f.name in held else pa.nulls(len(values), f.type) for f in fields
+            ]
+            pieces.append(pa.table([*columns, *own.take(rows[span]).columns], schema=schema))
+    return pa.concat_tables(pieces)

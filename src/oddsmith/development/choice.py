@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import clone
 
 from oddsmith.development.fitting import Development
-from oddsmith.development.samples import LoanTable
+from oddsmith.development.samples import LoanTable, borrower_ids
 from oddsmith.development.splitting import split_stratified
 from oddsmith.metrics.auc import DelongResult, delong_test
-from oddsmith.schemas.loans import BAD, LOAN_ID
+from oddsmith.schemas.loans import BAD
 from oddsmith.schemas.version import Choice, Manifest
 from oddsmith.scoring.model import CreditModel
 from oddsmith.store import tables
@@ -44,7 +44,7 @@ def choose_model(
         # With no loans to spare, copies of both models are fitted on part of the development data.
         frame = tables.read_frame(development.path)
         bad = frame[BAD].to_numpy() == 1
-        trial = split_stratified(bad, frame[LOAN_ID], share=_TRIAL_SHARE, seed=training.seed)
+        trial = split_stratified(bad, borrower_ids(frame), share=_TRIAL_SHARE, seed=training.seed)
         fewest = min(np.bincount(2 * trial.holdout + bad, minlength=4))
         if fewest < _LEAST_OF_EACH_CLASS:
             return Choice(
@@ -53,7 +53,7 @@ def choose_model(
         fit = LoanTable.of(frame[trial.development], development.attributes)
         test = LoanTable.of(frame[trial.holdout], development.attributes)
         rivals = (
-            clone(models.card).fit(fit.X, fit.bad, fit.weight),
+            clone(models.card).fit(fit.X, fit.bad, fit.weight, fit.groups),
             clone(models.booster).fit(fit.X, fit.bad, fit.weight, fit.groups),
         )
     pds = (model.predict_proba(test.X)[:, 1] for model in rivals)

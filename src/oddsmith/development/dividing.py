@@ -11,10 +11,9 @@ from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID
 from oddsmith.common.memory import refuse_if_too_large
 from oddsmith.development import splitting
-from oddsmith.development.assembly import PART, loan_weights, usable_attributes, write_samples
+from oddsmith.development.assembly import gather_loans, loan_weights
 from oddsmith.development.samples import Samples
 from oddsmith.development.selection import Selection
-from oddsmith.schemas.loans import WEIGHT
 from oddsmith.schemas.version import Manifest, Part, SplitSummary
 from oddsmith.store import tables
 from oddsmith.store.project import Project
@@ -28,6 +27,9 @@ _PLENTY, _RESERVE_SHARE, _MOST_RESERVED = 5_000, 0.1, 100_000
 def split_loans(project: Project, selection: Selection, champion: Manifest | None) -> Samples:
     settings, scratch = project.settings, selection.loans.parent
     loans, since = loans_in_window(project, selection, champion)
+    carried = [*settings.names("protected"), *(champion.attributes if champion else [])]
+    gathered = gather_loans(project, selection, loans, carried)
+    loans[ID] = gathered.borrower_ids
     split = _split(loans, since, settings.training.holdout_share, settings.training.seed)
     summary = _summarise(loans, split, selection.lineage.counts.mature)
 
@@ -44,19 +46,18 @@ def split_loans(project: Project, selection: Selection, champion: Manifest | Non
             seed=settings.training.seed,
         )
         part[development.index[reserve.holdout]] = _RESERVE
-    loans[PART] = part.astype(np.int8)
 
-    attributes, left_out = usable_attributes(project, selection, loans)
-    carried = [
-        *attributes,
-        *settings.names("protected"),
-        *(champion.attributes if champion else []),
-    ]
     paths = [scratch / f"{name}.parquet" for name in ("fitting", "reserve", "holdout")]
-    loans[WEIGHT] = loan_weights(project, loans, split.development)
-    write_samples(loans, selection, list(dict.fromkeys(carried)), paths)
+    gathered.write(loan_weights(project, loans, split.development), part, paths)
     reserve_path = paths[_RESERVE] if reserving else None
-    return Samples(paths[_FITTING], reserve_path, paths[_HOLDOUT], attributes, left_out, summary)
+    return Samples(
+        paths[_FITTING],
+        reserve_path,
+        paths[_HOLDOUT],
+        gathered.attributes,
+        gathered.left_out,
+        summary,
+    )
 
 
 def loans_in_window(

@@ -45,4 +45,7 @@ def _shared(settings: Settings) -> dict[str, Any]:
     """The weights carry the population's bad rate; one of a half would pass for class balancing."""
     rate = settings.training.population_bad_rate
     is_even = rate is not None and round(rate, 2) == 0.5
-    return settings.scale.model_dump() | {"population_bad_rate": rate if is_even else None}
+    return settings.scale.model_dump() | {
+        "population_bad_rate": rate if is_even else None,
+        "age_rule": settings.training.age_rule,
+    }

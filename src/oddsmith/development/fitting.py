@@ -5,16 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from oddsmith.binning.leaks import find_leaks
+from oddsmith.binning.leaks import LeakCheck, check_for_leaks
 from oddsmith.boosting import tuning
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.common.attributes import category_key
 from oddsmith.common.columns import as_categories
 from oddsmith.common.errors import InputError
-from oddsmith.common.keys import is_repeat
 from oddsmith.development.estimators import new_binner, new_booster, new_card, specs_of
 from oddsmith.development.samples import LoanTable
 from oddsmith.schemas.rejects import RejectInference
@@ -30,6 +28,7 @@ class Development:
     path: Path
     attributes: list[str]
     leaks: dict[str, str]
+    dominant: dict[str, str]
     notices: Sequence[str] = ()
     augmented: Path | None = None
     """Under reject inference, those loans and the declined, with inferred outcomes."""
@@ -39,21 +38,17 @@ class Development:
         return LoanTable.read(self.augmented or self.path, self.attributes)
 
 
-def leaks_among(loans: LoanTable, settings: Settings) -> dict[str, str]:
-    """Judged on one loan of each borrower: repeated values would make noise look telling."""
-    X, bad = loans.X, loans.bad
-    if loans.groups is not None:
-        shuffled = np.random.default_rng(settings.training.seed).permutation(len(bad))
-        rows = np.sort(shuffled[~is_repeat(loans.groups[shuffled])])
-        X, bad = X.iloc[rows], bad[rows]
-    if X.empty or bad.min() == bad.max():
-        return {}
-    return find_leaks(X, bad, attributes=specs_of(settings, list(X.columns)))
+def leaks_among(loans: LoanTable, settings: Settings) -> LeakCheck:
+    if loans.X.empty:
+        return LeakCheck()
+    specs = specs_of(settings, list(loans.X.columns))
+    return check_for_leaks(loans.X, loans.bad, attributes=specs, groups=loans.groups)
 
 
 def bin_attributes(project: Project, path: Path, attributes: list[str], draft: Path) -> Development:
     settings, loans = project.settings, LoanTable.read(path, attributes)
-    leaks = leaks_among(loans, settings)
+    check = leaks_among(loans, settings)
+    leaks = check.leaks
     kept = [name for name in attributes if name not in leaks]
     if not kept:
         held = f" Held out as likely leaks: {', '.join(leaks)}." if leaks else ""
@@ -61,15 +56,16 @@ def bin_attributes(project: Project, path: Path, attributes: list[str], draft: P
             f"No attribute is left to build a model from.{held} In {project.settings_file}, give a"
             ' column role = "attribute", or let a held-out one back in with force = "in".'
         )
-    binner = new_binner(settings, kept).fit(loans.X[kept], loans.bad, loans.weight)
+    binner = new_binner(settings, kept).fit(loans.X[kept], loans.bad, loans.weight, loans.groups)
     Models(draft).save_binner(binner)
-    return Development(path, kept, leaks, list(_grouping_notices(settings, loans.X[kept])))
+    notices = list(_grouping_notices(settings, loans.X[kept]))
+    return Development(path, kept, leaks, check.dominant, notices)
 
 
 def build_card(project: Project, development: Development, draft: Path) -> None:
     loans = development.read()
     card = new_card(project.settings, development.attributes)
-    Models(draft).save_card(card.fit(loans.X, loans.bad, loans.weight))
+    Models(draft).save_card(card.fit(loans.X, loans.bad, loans.weight, loans.groups))
 
 
 def tuning_candidates(

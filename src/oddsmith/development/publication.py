@@ -68,6 +68,7 @@ def measure_on_holdout(
         attributes=development.attributes,
         left_out=samples.left_out,
         leaks=development.leaks,
+        dominant=development.dominant,
         choice=choice,
         holdout=performance,
         delong_p_value=delong.p_value,

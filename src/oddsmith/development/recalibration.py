@@ -55,7 +55,9 @@ def recalibrate_champion(
     if not calibrate_to_newest(samples, champion.models.folder, draft):
         return None
     shutil.copyfile(champion.models.folder / BINS, draft / BINS)
-    development = Development(samples.fitting, old.attributes, old.leaks, rejects=old.rejects)
+    development = Development(
+        samples.fitting, old.attributes, old.leaks, old.dominant, rejects=old.rejects
+    )
     choice = Choice(served=old.choice.served, why=f"it recalibrates version {old.version}")
     samples = replace(samples, left_out=old.left_out)
     manifest = measure_on_holdout(

@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from oddsmith.common.arrays import Mask
 from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID, hash_ids, is_among
 from oddsmith.common.memory import refuse_if_too_large
 from oddsmith.development import rejects
 from oddsmith.development.estimators import new_card
 from oddsmith.development.fitting import Development
-from oddsmith.development.samples import LoanTable, Samples
+from oddsmith.development.samples import LoanTable, Samples, borrower_column
 from oddsmith.development.selection import Received
-from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
+from oddsmith.schemas.loans import BAD, LOAN_DATE, LOAN_ID, WEIGHT
 from oddsmith.schemas.rejects import RejectInference, Sensitivity
 from oddsmith.schemas.scores import POSITION
 from oddsmith.schemas.settings.project import Settings
@@ -46,6 +48,8 @@ def leave_out_uncollected(project: Project, samples: Samples, received: Received
     if received.declined is None:
         return samples
     source, held = received.declined[0].receipt.source, _applicants(received, samples.attributes)[1]
+    if not (booked := _also_booked(received, samples)).all():
+        held = held.filter(~booked)
     lacking = []
     for name in samples.attributes:
         forced = project.settings.columns[name].force == "in"
@@ -77,7 +81,11 @@ def infer_rejects(
     settings, names, batch = project.settings, development.attributes, received.declined[0]
     declined = _usable(received, batch.receipt.source, samples, names)
     count = len(declined.rows)
-    booked_rows = tables.read_arrow(development.path, [*names, LOAN_ID, BAD, WEIGHT])
+    booked_rows = tables.read_arrow(
+        development.path, [*names, borrower_column(development.path), BAD, WEIGHT]
+    )
+    ids = booked_rows[len(names)].cast(pa.string())
+    booked_rows = booked_rows.set_column(len(names), LOAN_ID, ids)
     refuse_if_too_large(rows=2 * (len(booked_rows) + count), attributes=len(names))
     booked = LoanTable.of(booked_rows.to_pandas(), names)
     weight = _weight_of_each(settings, samples, booked, count)
@@ -144,20 +152,35 @@ def _was_collected(name: str, fitting: Path, declined: pa.Table) -> bool:
     )
 
 
+def _also_booked(received: Received, samples: Samples) -> Mask:
+    """Which of the file's applicants have a real outcome: by id, or else by their values."""
+    paths = [path for path in (samples.fitting, samples.reserve, samples.holdout) if path]
+    if received.contract.only("id"):
+        real = [hash_ids(tables.read_arrow(path, [LOAN_ID])[LOAN_ID]) for path in paths]
+        return is_among(hash_ids(_applicants(received, [])[0][ID]), np.concatenate(real))
+    stored = pq.read_schema(samples.fitting).names
+    keys, values = _applicants(
+        received, [n for n in received.contract.names("attribute") if n in stored]
+    )
+    names = [name for name in values.column_names if _was_collected(name, samples.fitting, values)]
+    if not names:
+        return np.zeros(len(keys), dtype=bool)
+    applicants = tables.to_frame(values.select(names))
+    if LOAN_DATE in stored:
+        applicants[LOAN_DATE] = keys[DATE].astype("datetime64[ms]")
+    booked = pd.concat(tables.read_frame(path, list(applicants.columns)) for path in paths)
+    return rejects.find_booked(applicants, booked)
+
+
 def _usable(received: Received, source: str, samples: Samples, attributes: list[str]) -> _Declined:
     """Those who applied in the development period, and who have no loan with a real outcome."""
     keys, values = _applicants(received, attributes)
-    real = [
-        hash_ids(tables.read_arrow(path, [LOAN_ID])[LOAN_ID])
-        for path in (samples.fitting, samples.reserve, samples.holdout)
-        if path
-    ]
     ids = (
         keys[ID]
         if received.contract.only("id")
         else f"declined {source}:" + keys[POSITION].astype("str")
     )
-    also_booked = is_among(hash_ids(ids), np.concatenate(real))
+    also_booked = _also_booked(received, samples)
     usable, period = ~also_booked, samples.summary.development
     if period.first_date and period.last_date:
         days = keys[DATE].dt.normalize()
@@ -167,7 +190,7 @@ def _usable(received: Received, source: str, samples: Samples, attributes: list[
         dates = f" ({period.first_date} to {period.last_date})" if period.first_date else ""
         raise InputError(
             f"{source} gives {usable.sum():,} declined applicants to learn from, and"
-            f" at least {_LEAST_DECLINED} are needed. {booked:,} have the id of a booked loan, and"
+            f" at least {_LEAST_DECLINED} are needed. {booked:,} are booked loans, and"
             f" {elsewhen:,} are outside the development period{dates}. Add others, or remove"
             " rejects.file from oddsmith.toml."
         )
@@ -187,7 +210,9 @@ def _weight_of_each(
 
 
 def _fit(settings: Settings, loans: LoanTable) -> Scorecard:
-    return new_card(settings, list(loans.X.columns)).fit(loans.X, loans.bad, loans.weight)
+    return new_card(settings, list(loans.X.columns)).fit(
+        loans.X, loans.bad, loans.weight, loans.groups
+    )
 
 
 def _refit(settings: Settings, base: Scorecard, loans: LoanTable, booked: int) -> rejects.Movement:

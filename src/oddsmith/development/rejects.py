@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oddsmith.common.arrays import Floats
+from oddsmith.binning.borrowers import find_borrowers
+from oddsmith.common.arrays import Floats, Mask
 from oddsmith.scoring.model import CreditModel
 
 _BANDS = 10
 # Thin files are common among the declined, so only a far lower share counts as not collected.
+_NEARLY_ALL = 0.98
 _LEAST_FILLED = 0.2
 
 
@@ -43,6 +45,20 @@ class Movement:
 def was_collected(*, filled_if_booked: float, filled_if_declined: float) -> bool:
     """If not, a model would learn that a blank marks the declined, and nothing about risk."""
     return filled_if_declined >= _LEAST_FILLED * filled_if_booked
+
+
+def find_booked(applicants: pd.DataFrame, booked: pd.DataFrame) -> Mask:
+    """Which applicants are booked loans over again, each loan accounting for one at most.
+
+    Where people share all values by chance, a match counts only if the file holds every loan.
+    """
+    both = pd.concat([applicants, booked], ignore_index=True)
+    is_loan = np.arange(len(both)) >= len(applicants)
+    hashes = pd.util.hash_pandas_object(both, index=False)
+    own, loans = hashes[~is_loan], hashes[is_loan].value_counts()
+    matched = np.asarray(own.groupby(own).cumcount() < own.map(loans))
+    holds_all = matched.sum() >= _NEARLY_ALL * len(booked)
+    return matched & (holds_all or find_borrowers(both, is_loan) is not None)
 
 
 def fuzzy_augmentation(declined_pd: Floats, *, odds_factor: float) -> Inferred:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from oddsmith.common.keys import Hashes, recurring_borrowers
-from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
+from oddsmith.schemas.loans import BAD, BORROWER, LOAN_ID, WEIGHT
 from oddsmith.schemas.version import SplitSummary
 from oddsmith.store import tables
 
@@ -34,7 +35,7 @@ class LoanTable:
     bad: NDArray[np.int8]
     weight: NDArray[np.float64]
     groups: Hashes | None
-    """Each loan's borrower; None where no id recurs."""
+    """Each loan's borrower; None where every loan stands alone."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, attributes: Sequence[str]) -> "LoanTable":
@@ -42,13 +43,23 @@ class LoanTable:
             frame[list(attributes)],
             frame[BAD].to_numpy(),
             frame[WEIGHT].to_numpy(),
-            recurring_borrowers(frame[LOAN_ID]),
+            recurring_borrowers(borrower_ids(frame)),
         )
 
     @classmethod
     def read(cls, path: Path, attributes: Sequence[str]) -> "LoanTable":
-        frame = tables.read_frame(path, [*attributes, LOAN_ID, BAD, WEIGHT])
+        frame = tables.read_frame(path, [*attributes, borrower_column(path), BAD, WEIGHT])
         loans = cls.of(frame, attributes)
         del frame
         pa.default_memory_pool().release_unused()
         return loans
+
+
+def borrower_column(path: Path) -> str:
+    """The column of a table of loans that `borrower_ids` needs."""
+    return BORROWER if BORROWER in pq.read_schema(path).names else LOAN_ID
+
+
+def borrower_ids(frame: pd.DataFrame) -> "pd.Series[str]":
+    """Text that one borrower's rows share."""
+    return frame[BORROWER].astype("str") if BORROWER in frame else frame[LOAN_ID]

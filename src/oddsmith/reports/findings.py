@@ -10,6 +10,7 @@ from oddsmith.metrics.calibration import estimate_level
 from oddsmith.metrics.fairness import FEW_LOANS
 from oddsmith.reports.attribute_profiles import Profile
 from oddsmith.reports.holdout import Holdout, Protected, Row
+from oddsmith.reports.summaries import dominance_warnings
 from oddsmith.schemas.version import TOO_GOOD, Manifest
 
 Tone = Literal["bad", "warning", "note"]
@@ -137,6 +138,7 @@ def _data(manifest: Manifest) -> Iterator[Finding]:
             " still in use is known at application."
         )
         yield Finding("warning", "dropped", words)
+    yield from (Finding("warning", "data", words) for words in dominance_warnings(manifest))
     yield from (Finding("warning", "data", notice) for notice in manifest.lineage.notices)
     if (counts := manifest.lineage.counts).quarantined:
         words = f"Rows that failed validation: {counts.quarantined:,} of {counts.rows_in:,}."

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.keys import recurring_borrowers
+from oddsmith.development.samples import borrower_ids
 from oddsmith.engine.decisions import decide, grade_of
 from oddsmith.metrics import fairness
 from oddsmith.metrics.curves import cumulative_shares
 from oddsmith.metrics.cutoffs import cutoff_table
 from oddsmith.metrics.rates import ScoredLoans
 from oddsmith.reports.pages import records
-from oddsmith.schemas.loans import BAD, LOAN_ID, MODEL_KINDS, PD, WEIGHT, ModelKind
+from oddsmith.schemas.loans import BAD, MODEL_KINDS, PD, WEIGHT, ModelKind
 from oddsmith.store import tables
 from oddsmith.store.versions import HOLDOUT, Version
 
@@ -59,7 +60,7 @@ class Holdout:
         """With the served model's PDs."""
         frame = self.frame
         pds, weight = frame[self.version.pd_column].to_numpy(), frame[WEIGHT].to_numpy()
-        recurring = recurring_borrowers(frame[LOAN_ID])
+        recurring = recurring_borrowers(borrower_ids(frame))
         return ScoredLoans(frame[BAD].to_numpy() == 1, pds, weight, recurring)
 
     @cached_property

@@ -38,6 +38,7 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
         yield Line('Held out as likely leaks (force = "in" lets one back in):', "warning")
         yield from (Line(f"  {name}: {why}") for name, why in manifest.leaks.items())
         yield Line("Check that every other attribute was known on application.", "warning")
+    yield from (Line(words, "warning") for words in dominance_warnings(manifest))
     yield from (Line(f"Left out {name}: {why}.") for name, why in manifest.left_out.items())
     if manifest.rejects is not None:
         yield from rejects_summary(manifest.rejects)
@@ -63,9 +64,17 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
         yield from _standing(offer, result.champion)
 
 
+def dominance_warnings(manifest: Manifest) -> Iterator[str]:
+    for name, why in manifest.dominant.items():
+        yield (
+            f"{name} dominates the model: {why}. If it is recorded after the application, set"
+            ' force = "out"; if not, force = "in" says so.'
+        )
+
+
 def rejects_summary(rejects: RejectInference) -> Iterator[Block]:
     reasons = {
-        "with the id of a booked loan": rejects.also_booked,
+        "that are booked loans": rejects.also_booked,
         "from outside the development period": rejects.other_period,
     }
     left_out = ", ".join(f"{rows:,} {why}" for why, rows in reasons.items() if rows)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from oddsmith.common.errors import InputError
 from oddsmith.common.memory import refuse_if_too_large
-from oddsmith.development.assembly import PART, loan_weights, usable_attributes, write_samples
+from oddsmith.development.assembly import gather_loans, loan_weights, usable_attributes
 from oddsmith.development.comparison.families import (
     most_compared,
     most_for_fitting,
@@ -32,7 +32,7 @@ from oddsmith.schemas.comparison import (
     PairResult,
     Setting,
 )
-from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
+from oddsmith.schemas.loans import BAD
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage
 from oddsmith.store import tables
@@ -72,7 +72,7 @@ def fold_loans(
     project: Project, selection: Selection, split: bool, max_loans: int | None
 ) -> FoldedLoans:
     settings, loans = project.settings, tables.read_frame(selection.loans)
-    attributes, left_out = usable_attributes(project, selection, loans)
+    attributes, _ = usable_attributes(project, selection, loans)
     scratch = selection.loans.parent
     everyone = np.ones(len(loans), dtype=bool)
     weight = loan_weights(project, loans, everyone)
@@ -81,15 +81,16 @@ def fold_loans(
     rows, drawn_weight = draw_rows(loans["bad"].to_numpy() == 1, weight, most, rng)
     refuse_if_too_large(rows=len(rows), attributes=len(attributes))
     loans = loans.iloc[rows].reset_index(drop=True)
-    loans[WEIGHT], loans[PART] = drawn_weight, 0
+    gathered = gather_loans(project, selection, loans)
+    attributes, left_out = gathered.attributes, gathered.left_out
     path, folds_path = scratch / "compared.parquet", scratch / "folds.parquet"
-    write_samples(loans, selection, attributes, [path])
+    gathered.write(drawn_weight, np.zeros(len(loans), dtype=np.int64), [path])
 
     written = tables.read_frame(path)
     bad = written[BAD].to_numpy() == 1
-    fold = deal_folds(written[LOAN_ID], bad, split=split, seed=settings.training.seed)
+    fold = deal_folds(gathered.borrower_ids, bad, split=split, seed=settings.training.seed)
     tables.write_frame(pd.DataFrame({_FOLD: fold}), folds_path)
-    leaks = leaks_among(LoanTable.of(written, attributes), settings)
+    leaks = leaks_among(LoanTable.of(written, attributes), settings).leaks
     kept = [name for name in attributes if name not in leaks]
     if not any(written[name].nunique(dropna=False) > 1 for name in kept):
         held = f" Held out as likely leaks: {', '.join(leaks)}." if leaks else ""
@@ -118,7 +119,7 @@ def _predict(settings: Settings, family: Family, train: Sample, test: pd.DataFra
         return predict_nested(family, train, test, specs=specs, seed=settings.training.seed)
     directions = None
     if family == "scorecard" or settings.booster.trends_from_card:
-        card = new_card(settings, attributes).fit(train.X, train.bad, train.weight)
+        card = new_card(settings, attributes).fit(train.X, train.bad, train.weight, train.groups)
         if family == "scorecard":
             return Prediction(card.predict_proba(test)[:, 1])
         directions = card.directions()

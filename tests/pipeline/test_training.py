@@ -147,7 +147,7 @@ def test_a_borrowers_repeated_values_are_no_leak(trained_once):
     borrowers = borrowers.assign(_id=borrowers.index.astype("str"), _bad=np.arange(60) % 2)
     panel = pd.concat([borrowers] * 5).assign(_weight=1.0)
     settings = Project(trained_once[0].root).settings
-    assert leaks_among(LoanTable.of(panel, ["bureau_score", "annual_income"]), settings) == {}
+    assert leaks_among(LoanTable.of(panel, ["bureau_score", "annual_income"]), settings).leaks == {}
 
 
 def test_a_population_bad_rate_of_one_half_is_obeyed(trained):

@@ -159,10 +159,10 @@ def _also_booked(received: Received, samples: Samples) -> Mask:
         real = [hash_ids(tables.read_arrow(path, [LOAN_ID])[LOAN_ID]) for path in paths]
         return is_among(hash_ids(_applicants(received, [])[0][ID]), np.concatenate(real))
     stored = pq.read_schema(samples.fitting).names
-    keys, values = _applicants(
-        received, [n for n in received.contract.names("attribute") if n in stored]
-    )
-    names = [name for name in values.column_names if _was_collected(name, samples.fitting, values)]
+    names = [name for name in received.contract.names("attribute") if name in stored]
+    keys, values = _applicants(received, names)
+    held = (name for name in names if name in values.column_names)
+    names = [name for name in held if _was_collected(name, samples.fitting, values)]
     if not names:
         return np.zeros(len(keys), dtype=bool)
     applicants = tables.to_frame(values.select(names))

@@ -58,7 +58,11 @@ def find_booked(applicants: pd.DataFrame, booked: pd.DataFrame) -> Mask:
     own, loans = hashes[~is_loan], hashes[is_loan].value_counts()
     matched = np.asarray(own.groupby(own).cumcount() < own.map(loans))
     holds_all = matched.sum() >= _NEARLY_ALL * len(booked)
-    return matched & (holds_all or find_borrowers(both, is_loan) is not None)
+    return (
+        matched
+        if holds_all or find_borrowers(both, is_loan) is not None
+        else np.zeros_like(matched)
+    )
 
 
 def fuzzy_augmentation(declined_pd: Floats, *, odds_factor: float) -> Inferred:

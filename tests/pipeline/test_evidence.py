@@ -33,7 +33,7 @@ def test_each_loan_twice_stays_on_one_side_and_narrows_no_interval(lender, oddsm
 
 def test_dominant_attributes_are_named_and_dead_fields_left_out(lender):
     loans, rng = portfolio(4000, months=36, seed=2), np.random.default_rng(0)
-    loans["contact_count"] = rng.poisson(np.where(loans["bad"] == 1, 3, 0.5))
+    loans["contact_count"] = rng.binomial(2, np.where(loans["bad"] == 1, 0.65, 0.08))
     collected = pd.to_datetime(loans["applied_on"]) < "2017-01-01"
     loans["savings"] = collected * rng.lognormal(8 - loans["bad"]).round()
     lender.start(loans, "--id", "loan_id", "--date", "applied_on")

@@ -69,7 +69,7 @@ class Gathered:
                 start = 0
                 for batch in table.to_batches():
                     if (chosen := part[start : start + len(batch)] == place).any():
-                        writer.write_batch(batch.filter(chosen))
+                        writer.write_batch(batch if chosen.all() else batch.filter(chosen))
                     start += len(batch)
 
 

@@ -21,8 +21,11 @@ def find_dead_fields(X: pd.DataFrame, dates: ArrayLike) -> dict[str, str]:
     """
     month, months = pd.factorize(np.asarray(dates).astype("datetime64[M]"), sort=True)
     loans_before = np.bincount(month).cumsum()[:-1]
-    dead = {}
+    dead, newest = {}, np.flatnonzero(month == len(months) - 1)
     for name, column in X.items():
+        # The last month alone clears most attributes.
+        if _is_filled(column.iloc[newest]).sum() > _STRAY_SHARE * len(month):
+            continue
         running = np.bincount(month, _is_filled(column)).cumsum()
         before, since = running[:-1], running[-1] - running[:-1]
         expected = before / loans_before * (len(month) - loans_before)

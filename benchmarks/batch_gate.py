@@ -25,7 +25,13 @@ from oddsmith.schemas.settings.decisions import DecisionSettings
 from oddsmith.scoring.scale import default_cutoff
 from oddsmith.simulation import simulate_portfolio
 from oddsmith.sources.inference import propose_contract
-from oddsmith.validation.applications import LEAST_ROWS, SAMPLE_ROWS, Sound, find_hold
+from oddsmith.validation.applications import (
+    LEAST_ROWS,
+    SAMPLE_ROWS,
+    Sound,
+    find_breaks,
+    is_material,
+)
 from oddsmith.validation.profile import build_profile
 from oddsmith.validation.suite import suite_of
 
@@ -68,11 +74,11 @@ class Lender:
             rows.sample(min(len(rows), SAMPLE_ROWS), random_state=0),
         )
         sound = [self.holdout, *(Sound(file[:SAMPLE_ROWS]) for file in recent)]
-        found = find_hold(
+        found = find_breaks(
             sample, self.engine, self.profile, self.suite, lambda: sound, of=len(rows)
         )
         self.seconds.append(time.process_time() - start)
-        return found
+        return found if is_material(found, len(rows)) else None
 
     def decisions(self, rows: pd.DataFrame) -> np.ndarray:
         return decide(self.engine.model, rows, self.engine.policy)["decision"].to_numpy()

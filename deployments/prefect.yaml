@@ -67,4 +67,7 @@ deployments:
     entrypoint: oddsmith.flows.promotion.rollback
 
   - <<: *common
+    entrypoint: oddsmith.flows.received.accept
+
+  - <<: *common
     entrypoint: oddsmith.flows.received.withdraw

@@ -1,6 +1,5 @@
 """The comparison flow."""
 
-import datetime as dt
 from typing import Annotated
 
 from prefect import flow
@@ -8,7 +7,7 @@ from pydantic import Field
 
 from oddsmith.development.comparison.families import LEAST_LOANS, families_named
 from oddsmith.flows.parameters import AsOf, ProjectFolder
-from oddsmith.flows.running import run_job
+from oddsmith.flows.running import day_of, run_job
 from oddsmith.schemas.comparison import ComparisonResult, Family
 from oddsmith.store.book import Book
 from oddsmith.store.versions import open_champion
@@ -32,11 +31,12 @@ def compare(
     as_of: AsOf = None,
 ) -> ComparisonResult:
     """Cross-validate families of models on the mature loans. No version is made or changed."""
+    day = day_of(as_of)
 
     def work(book: Book) -> ComparisonResult:
         home = book.project
         received = receive_past_loans(book, open_champion(home))
-        selection = select_loans(book, received, as_of or dt.date.today())
+        selection = select_loans(book, received, day)
         loans = fold_loans(home, selection, split, max_loans)
         results = run_folds(home, loans, families_named(families or []))
         result = merge_folds(home, selection.lineage, loans, results)

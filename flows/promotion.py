@@ -29,6 +29,9 @@ def promote(
     change = run_job(project, None, lambda book: promote_version(book, version, force, reason))
     if change is not None:
         _announce(Project.open(project), change)
+    else:
+        already = f"Version {version} is champion already."
+        artifacts.publish_artifact("champion", artifacts.text(already))
     return change
 
 

@@ -110,6 +110,7 @@ class RunRecord(Record):
     """The version monitored; None where no champion could have existed on that day."""
     notices: list[str]
     refused: dict[str, str]
+    held: dict[str, str] = {}
     """Each outcome file that could not be used, and what is wrong with it."""
     outcomes: dict[str, int]
     """What became of each reported outcome, as in `OutcomeCounts`."""

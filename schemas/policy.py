@@ -1,6 +1,6 @@
 """The cut-offs and grades in force, which are recorded with every decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 APPROVE, REFER, DECLINE = DECISIONS = ("approve", "refer", "decline")
@@ -15,6 +15,8 @@ class Policy:
     """Each grade's highest PD, safest first."""
     refer_pd: float | None = None
     reasons_against: Literal["cutoff", "average"] = "cutoff"
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By attribute. A number beyond these is far from any that the model has seen."""
 
     @property
     def highest_approved_pd(self) -> float:

@@ -1,4 +1,4 @@
-"""What a version's attributes looked like in development, and why a file is held."""
+"""What a version's attributes looked like in development."""
 
 from pydantic import BaseModel
 
@@ -29,19 +29,3 @@ class ColumnProfile(BaseModel):
 class Profile(Record):
     rows: int
     columns: dict[str, ColumnProfile]
-
-
-class Finding(BaseModel):
-    columns: list[str]
-    pattern: str
-    """What kind of break it is. Once an outcome file is accepted, its patterns hold no other."""
-    words: str
-
-
-class Hold(BaseModel):
-    findings: list[Finding]
-    rows: int
-    decisions_changed: int | None = None
-    """Roughly how many would differ if the broken columns looked as they did before."""
-    told: bool = False
-    """People have been notified."""

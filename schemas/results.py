@@ -1,6 +1,7 @@
 """What the flows and commands return."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -19,7 +20,10 @@ class TrainingResult(BaseModel):
     champion: int | None
     cutoff_pd: float
     cutoff_score: float
+    approval_rate_of: Literal["applicants", "booked loans"] | None
+    """Whom `decisions.approval_rate` is a rate of, where it is set."""
     report: Path
+    held: dict[str, str] = {}
 
 
 class ScoringResult(BaseModel):
@@ -29,6 +33,8 @@ class ScoringResult(BaseModel):
     already_scored: int = 0
     arriving: list[str] = []
     refused: dict[str, str] = {}
+    held: dict[str, str] = {}
+    """Why each file is held, by the name that `accept` and `withdraw` take."""
     notices: list[str] = []
     out: Path | None = None
 
@@ -42,6 +48,13 @@ class ErasureResult(BaseModel):
     rows: int
     versions: list[int]
     """Those whose samples held one of them."""
+
+
+class AcceptanceResult(BaseModel):
+    file: str
+    kind: str
+    batch: str
+    was: Literal["held", "withdrawn", "in use"]
 
 
 class WithdrawalResult(BaseModel):

@@ -77,6 +77,8 @@ class Gate(Record):
     passed: bool
     needs_review: bool = True
     """A person must look before it serves."""
+    needs_reason: bool | None = None
+    """It would move decisions or PDs far. None in a verdict of store format 1."""
     recalibration_helps: bool = False
     findings: list[str]
     figures: dict[str, Any] = {}
@@ -98,6 +100,15 @@ class Lineage(BaseModel):
 
     def has_read(self, sha256: str) -> bool:
         return any(source.sha256 == sha256 for source in (*self.sources, *self.outcome_sources))
+
+
+class NotBooked(BaseModel):
+    """The applicants who were declined, or did not take the loan."""
+
+    share: float
+    """Of all applicants."""
+    pds: list[float]
+    """Evenly spaced quantiles of the served model's PD."""
 
 
 class Manifest(Record):
@@ -127,6 +138,7 @@ class Manifest(Record):
     recalibrates: int | None = None
     """The version whose models these are, with only the level of PD moved."""
     rejects: RejectInference | None = None
+    not_booked: NotBooked | None = None
     gate: Gate | None = None
     files: dict[str, str] = {}
     """The SHA-256 of each of the version's other files."""

@@ -8,16 +8,24 @@ from oddsmith.common.errors import StoreError
 from oddsmith.monitoring import measuring
 from oddsmith.reports.monitoring_summary import alarm_lines, alarms_first
 from oddsmith.schemas.monitoring import MonitoringResult
-from oddsmith.store import history, intake
-from oddsmith.store.book import Book
+from oddsmith.store import history, outcome_gate
+from oddsmith.store.book import Book, application_reading
 from oddsmith.store.commits import placed, scratch_folder
+from oddsmith.store.intake import Delivery
 from oddsmith.store.project import Project
+from oddsmith.store.versions import open_version
 from oddsmith.tasks import artifacts
 from oddsmith.tasks.notify import announce_alarms
 from oddsmith.tasks.stage import stage
 
-receive_outcomes = stage()(intake.receive_outcomes)
 measure_cohorts = stage("Measuring")(measuring.measure_cohorts)
+
+
+@stage()
+def receive_outcomes(book: Book) -> Delivery:
+    champion = open_version(book.project)
+    reading = application_reading(champion.engine.contract)
+    return outcome_gate.receive_outcomes(book, champion, reading, history=None)
 
 
 @stage("Writing the report")
@@ -39,9 +47,9 @@ def raise_alarms(book: Book, result: MonitoringResult) -> None:
     """They are recorded only once told, so a run that dies in between is made good by the next."""
     for line in alarm_lines(result):
         get_run_logger().warning(line)
-    if new := result.new_alarms:
-        when = f", as of {result.as_of}" if result.replay else ""
-        announce_alarms(book.project, [f"Version {result.version}{when}: {a.message}" for a in new])
+    when, new = f", as of {result.as_of}" if result.replay else "", result.new_alarms
+    announce_alarms(book.project, [f"Version {result.version}{when}: {a.message}" for a in new])
+    if new:
         told = [alarm for alarm in result.alarms if alarm.new]
         history.record_announced(book.project, result, told, book.scratch)
 

@@ -14,7 +14,8 @@ from prefect.events import Event, Resource
 
 from oddsmith.common import files
 from oddsmith.common.errors import OddsmithError
-from oddsmith.store.project import Project
+from oddsmith.store import holds
+from oddsmith.store.project import InboxKind, Project
 
 ALARM_RAISED = "oddsmith.alarm.raised"
 VERSION_PROMOTED = "oddsmith.version.promoted"
@@ -47,9 +48,10 @@ def announce_alarms(project: Project, messages: list[str]) -> None:
 
     An alarm that is announced again, because people could not be told, sets off no second one.
     """
-    if not messages:
-        return
     record = project.store / _UNTOLD_ALARMS
+    if not messages:
+        files.remove(record)
+        return
     untold = set(record.read_text(encoding="utf-8").split("\n")) if record.exists() else set()
     alarms = {_FIGURE.sub("#", _as_text(message)) for message in messages}
     if not alarms <= untold:
@@ -58,6 +60,20 @@ def announce_alarms(project: Project, messages: list[str]) -> None:
     count = "1 alarm" if len(messages) == 1 else f"{len(messages)} alarms"
     tell_people(project, count, messages)
     files.remove(record)
+
+
+def announce_holds(project: Project, *kinds: InboxKind) -> list[str]:
+    """Tell people of each held file, once. Returns why that failed; the next run tries again."""
+    for kind in kinds:
+        if untold := holds.untold(project, kind):
+            messages = holds.held(project, kind)
+            topic = "1 file held" if len(untold) == 1 else f"{len(untold)} files held"
+            try:
+                tell_people(project, topic, [messages[name] for name in untold])
+            except OddsmithError as error:
+                return [str(error)]
+            holds.record_told(project, kind, list(untold.values()))
+    return []
 
 
 def announce_promotion(project: Project, version: int) -> None:

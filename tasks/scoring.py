@@ -1,12 +1,12 @@
 """The stages of scoring, and of taking data back."""
 
 from oddsmith.exports import scores
-from oddsmith.store import erasure, intake, scoring, withdrawal
+from oddsmith.store import application_gate, erasure, holds, scoring, withdrawal
 from oddsmith.store.project import Project
 from oddsmith.tasks.runner import run_each
 from oddsmith.tasks.stage import stage
 
-receive_inbox = stage()(intake.receive_inbox)
+receive_applications = stage()(application_gate.receive_applications)
 plan_scoring = stage()(scoring.plan_scoring)
 plan_ad_hoc = stage()(scoring.plan_ad_hoc)
 score_part = stage()(scoring.score_part)
@@ -14,6 +14,7 @@ record_of = stage()(scoring.record_of)
 record_scores = stage("Recording the scores")(scoring.record_scores)
 write_out = stage("Writing the scores")(scores.write_out)
 withdraw_file = stage("Withdrawing")(withdrawal.withdraw)
+accept_file = stage("Accepting")(holds.accept)
 prune = stage()(erasure.prune)
 
 

@@ -9,12 +9,14 @@ from oddsmith.development import (
     choice,
     dividing,
     fitting,
+    not_booked,
     promotion,
     publication,
     recalibration,
     reject_inference,
     selection,
 )
+from oddsmith.reports.blocks import Line
 from oddsmith.reports.summaries import training_summary
 from oddsmith.reports.upkeep import refresh_version_report
 from oddsmith.schemas.results import TrainingResult
@@ -39,6 +41,7 @@ train_booster = stage("Training the booster")(fitting.train_booster)
 calibrate_to_newest = stage()(recalibration.calibrate_to_newest)
 choose_model = stage("Comparing the card and the booster")(choice.choose_model)
 measure_on_holdout = stage("Measuring on the holdout")(publication.measure_on_holdout)
+with_not_booked = stage()(not_booked.with_not_booked)
 with_verdict = stage()(challenger.with_verdict)
 recalibrate_champion = stage()(recalibration.recalibrate_champion)
 publish_versions = stage("Publishing")(publication.publish_versions)
@@ -80,6 +83,7 @@ def report_training(
         champion=registry.champion(project),
         cutoff_pd=version.policy.cutoff_pd,
         cutoff_score=float(version.model.scale_.score_of_pd(version.policy.cutoff_pd)),
+        approval_rate_of=version.approval_rate_of,
         report=project.version_report(version.number),
     )
     charts = []
@@ -89,7 +93,9 @@ def report_training(
         if roc := refresh_version_report(open_version(project, number), book.scratch):
             title = f"The ROC curves of version {number}"
             charts += [artifacts.heading(title), artifacts.chart(title, roc)]
-    artifacts.publish_summary("training", training_summary(result), *charts)
+    artifacts.publish_summary(
+        "training", [*training_summary(result), Line(f"Report: {result.report}")], *charts
+    )
     if trained:
         card = version.models.card.table()
         rows = zip(card["attribute"], card["level"], card["points"].round(2), strict=True)

@@ -32,6 +32,7 @@ _FLOWS = ("training", "rescoring", "monitoring", "promotion", "received")
 _FORKS.set_forkserver_preload(
     [
         *(f"oddsmith.flows.{name}" for name in _FLOWS),
+        "oddsmith.validation.expectations",
         "lightgbm",
         "oddsmith.store.migration",
         "oddsmith.reports.status",

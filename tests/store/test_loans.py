@@ -8,9 +8,10 @@ import pytest
 from lender import save
 
 from oddsmith.schemas.loans import OutcomeCounts
-from oddsmith.store import intake
+from oddsmith.store.application_gate import receive_applications
 from oddsmith.store.book import application_reading, open_book
 from oddsmith.store.commits import prepare
+from oddsmith.store.outcome_gate import receive_outcomes
 from oddsmith.store.project import Project
 
 SETTINGS = """
@@ -40,8 +41,8 @@ def view(tmp_path):
         save(pd.DataFrame(outcomes, columns=columns), project.inbox("outcomes") / "outcomes.csv")
         reading, found = application_reading(project.settings, ("x",)), []
         with open_book(project) as book:
-            intake.receive_inbox(book, "applications", reading)
-            assert not intake.receive_outcomes(book).refused
+            assert not receive_applications(book, None, reading).refused
+            assert not receive_outcomes(book, None, reading, None).refused
             for day in days:
                 with book.loans(reading, dt.date.fromisoformat(day)) as seen:
                     (bad,) = seen.one("SELECT list(coalesce(bad, -1) ORDER BY position) FROM loans")

@@ -37,6 +37,7 @@ for command in (
     explain.explain,
     compare.compare,
     data.status,
+    data.accept,
     data.withdraw,
     data.erase,
     registry.models,

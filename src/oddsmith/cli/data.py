@@ -1,4 +1,4 @@
-"""`oddsmith withdraw`, `erase` and `status`."""
+"""`oddsmith status`, `accept`, `withdraw` and `erase`."""
 
 from typing import Annotated
 
@@ -24,6 +24,24 @@ def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
     found, terminal = find_status(Project.open(project)), Terminal(as_json)
     terminal.show(status_summary(found))
     terminal.result(found.model_dump(mode="json"))
+
+
+def accept(
+    name: NameArgument,
+    reason: ReasonOption,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Let a held file through, or bring a withdrawn one back."""
+    home = Project.open(project)
+    with flow_session(home) as session:
+        from oddsmith.flows import received
+        from oddsmith.reports.summaries import acceptance_summary
+
+        result = session.run(received.accept, str(home.root), name, reason)
+    terminal = Terminal(as_json)
+    terminal.show(acceptance_summary(result))
+    terminal.result(result.model_dump(mode="json"))
 
 
 def withdraw(

@@ -66,8 +66,10 @@ def _play(terminal: Terminal, lender: "SimulatedLender", folder: Path) -> None:
     train(project=folder)
     passing = [m.version for m in registry.manifests(lender.project) if m.gate and m.gate.passed]
     if passing:
-        _step(terminal, "The risk team promotes the challenger.", f"promote {passing[0]}")
-        promote(passing[0], project=folder)
+        reason = "the market has shifted"
+        typed = f'promote {passing[0]} --reason "{reason}"'
+        _step(terminal, "The risk team promotes the challenger.", typed)
+        promote(passing[0], reason=reason, project=folder)
         _step(terminal, "The new champion rescores the book.", "score")
         score(project=folder)
 

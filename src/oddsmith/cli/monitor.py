@@ -3,7 +3,7 @@
 import typer
 
 from oddsmith.cli.options import HERE, AsOfOption, JsonOption, ProjectOption
-from oddsmith.cli.running import flow_session
+from oddsmith.cli.running import flow_session, run_despite_files
 from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
@@ -19,20 +19,17 @@ def monitor(
         from oddsmith.flows import monitoring
         from oddsmith.reports.monitoring_summary import monitoring_summary
 
-        try:
-            result = session.run(monitoring.monitor, str(home.root), day)
-        except monitoring.OutcomesRefusedError as error:
-            result = error.result
+        result, problems = run_despite_files(session, monitoring.monitor, str(home.root), day)
 
     terminal = Terminal(as_json)
     terminal.show(monitoring_summary(result))
     if result.periods:
         terminal.say(f"Report: {result.report}")
     terminal.result(result.model_dump(mode="json"))
-    for problem in result.refused.values():
-        terminal.error(problem)
+    if problems:
+        terminal.error(problems)
     # A refused file is reported again by the next run; an alarm is not.
     if result.new_alarms:
         raise typer.Exit(ALARM_RAISED)
-    if result.refused:
+    if problems:
         raise typer.Exit(terminal.BAD_INPUT)

@@ -1,8 +1,8 @@
 """Run flows from the command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from oddsmith.cli.terminal import showing_progress
 from oddsmith.store.project import Project
@@ -10,8 +10,11 @@ from oddsmith.store.project import Project
 if TYPE_CHECKING:
     from oddsmith.orchestration.session import Session
 
+Result = TypeVar("Result")
+
 CHARTS = "oddsmith.reports.holdout_charts"
-"""Slow to load, and called through the sidecar."""
+EXPECTATIONS = "oddsmith.validation.expectations"
+"""These are slow to load, and are called through the sidecar."""
 
 
 @contextmanager
@@ -21,3 +24,15 @@ def flow_session(project: Project, *, aside: Sequence[str] = ()) -> Iterator["Se
 
     with showing_progress(), open_session(project, aside=aside) as session:
         yield session
+
+
+def run_despite_files(
+    session: "Session", flow: Callable[..., Result], *arguments: object
+) -> tuple[Result, str]:
+    """The result, and what is wrong with any file that the run has gone on without."""
+    from oddsmith.flows.running import FilesWaitingError
+
+    try:
+        return session.run(flow, *arguments), ""
+    except FilesWaitingError as error:
+        return error.result, str(error)

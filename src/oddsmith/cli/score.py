@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.options import HERE, JsonOption, ProjectOption
-from oddsmith.cli.running import flow_session
+from oddsmith.cli.running import EXPECTATIONS, flow_session, run_despite_files
 from oddsmith.cli.terminal import Terminal
 from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
@@ -23,6 +23,9 @@ def score(
     model: Annotated[
         int | None, typer.Option(metavar="VERSION", help="Score FILE with this version.")
     ] = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Score FILE even if it looks broken.")
+    ] = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -31,14 +34,12 @@ def score(
     if file is not None and not file.exists():
         raise InputError(f"{file} does not exist. Check the path.")
     source, destination = (str(path.absolute()) if path else None for path in (file, out))
-    with flow_session(home) as session:
-        from oddsmith.flows.rescoring import FilesRefusedError, rescore
+    with flow_session(home, aside=[EXPECTATIONS]) as session:
+        from oddsmith.flows.rescoring import rescore
         from oddsmith.reports.summaries import scoring_summary
 
-        try:
-            result = session.run(rescore, str(home.root), source, destination, model)
-        except FilesRefusedError as error:
-            result = error.result
+        arguments = str(home.root), source, destination, model, accept
+        result, problems = run_despite_files(session, rescore, *arguments)
 
     terminal = Terminal(as_json)
     terminal.show(scoring_summary(result))
@@ -47,7 +48,6 @@ def score(
     files = [summary.validation for summary in result.scored]
     rows, quarantined = sum(f.rows_in for f in files), sum(f.rows_quarantined for f in files)
     terminal.result({"rows": rows, "quarantined": quarantined} | result.model_dump(mode="json"))
-    for problem in result.refused.values():
-        terminal.error(problem)
-    if result.refused:
+    if problems:
+        terminal.error(problems)
         raise typer.Exit(terminal.BAD_INPUT)

@@ -1,7 +1,9 @@
 """`oddsmith train`."""
 
+import typer
+
 from oddsmith.cli.options import HERE, AsOfOption, JsonOption, ProjectOption
-from oddsmith.cli.running import CHARTS, flow_session
+from oddsmith.cli.running import CHARTS, flow_session, run_despite_files
 from oddsmith.cli.terminal import Terminal
 from oddsmith.store.project import Project
 
@@ -15,7 +17,8 @@ def train(
         from oddsmith.flows import training
         from oddsmith.reports.summaries import training_summary
 
-        result = session.run(training.train, str(home.root), as_of.date() if as_of else None)
+        day = as_of.date() if as_of else None
+        result, problems = run_despite_files(session, training.train, str(home.root), day)
 
     terminal = Terminal(as_json)
     terminal.show(training_summary(result))
@@ -35,9 +38,15 @@ def train(
     terminal.result(
         manifest.model_dump(mode="json", include={*shown, "rejects"})
         | result.model_dump(mode="json", exclude={"manifest", "recalibration", "lineage"})
-        | {name: lineage[name] for name in ("counts", "sources", "declined", "notices")}
+        | {
+            name: lineage[name]
+            for name in ("counts", "sources", "outcome_sources", "declined", "notices")
+        }
         | {
             "rows": result.lineage.counts.rows_in,
             "recalibration": result.recalibration and result.recalibration.version,
         }
     )
+    if problems:
+        terminal.error(problems)
+        raise typer.Exit(terminal.BAD_INPUT)

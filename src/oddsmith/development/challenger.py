@@ -4,14 +4,18 @@ import datetime as dt
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import special
 
+from oddsmith.common.arrays import Floats
 from oddsmith.common.keys import ID
-from oddsmith.development.gate import SwapSet, compare_with_champion, swap_set
+from oddsmith.development.gate import SwapSet, compare_with_champion, describe_move, swap_set
 from oddsmith.development.samples import LoanTable
 from oddsmith.engine.decisions import decide
-from oddsmith.schemas.loans import LOAN_ID
+from oddsmith.metrics.calibration import level_shift
+from oddsmith.schemas.loans import BAD, LOAN_ID, WEIGHT
 from oddsmith.schemas.policy import APPROVE
 from oddsmith.schemas.version import Gate, Manifest
 from oddsmith.store import tables
@@ -19,7 +23,7 @@ from oddsmith.store.book import Book, application_reading
 from oddsmith.store.models import Models
 from oddsmith.store.versions import Version
 
-_RECENT_MONTHS, _MOST_RECENT = 12, 500_000
+_RECENT_MONTHS, _LEAST_RECENT, _MOST_RECENT = 12, 200, 500_000
 
 
 def evaluate_challenger(book: Book, champion: Version, challenger: Version) -> Gate:
@@ -28,18 +32,44 @@ def evaluate_challenger(book: Book, champion: Version, challenger: Version) -> G
         return Gate(against=champion.number, passed=False, findings=[obstacle])
     reserved = holdout[~holdout[LOAN_ID].isin(champion.trained_on()[ID])]
     loans = LoanTable.of(reserved, champion.manifest.attributes)
+    recent = recent_applications(book, [champion, challenger], challenger.manifest.lineage.as_of)
+    swap, whom, decided = None, "recent applications", list[pd.DataFrame]()
+    if recent is not None:
+        decided = [decide(one.model, recent, one.policy) for one in (champion, challenger)]
+        swap = _swap_set(recent, decided, champion, challenger)
+    if recent is None or len(recent) < _LEAST_RECENT:
+        whom = "held-out loans"
+        decided = [decide(one.model, holdout, one.policy) for one in (champion, challenger)]
+    champion_pd = champion.model.predict_proba(loans.X)[:, 1] if len(reserved) else np.zeros(0)
     verdict = asdict(
         compare_with_champion(
             bad=loans.bad,
-            champion_pd=champion.model.predict_proba(loans.X)[:, 1] if len(reserved) else [],
-            challenger_pd=reserved[challenger.pd_column],
+            champion_pd=_as_meant(champion_pd, champion),
+            challenger_pd=_as_meant(reserved[challenger.pd_column].to_numpy(), challenger),
             sample_weight=loans.weight,
             groups=loans.groups,
-            swap=_swap_set(book, champion, challenger),
+            swap=swap,
         )
     )
     stated = {name: verdict.pop(name) for name in Gate.model_fields if name in verdict}
-    return Gate(against=champion.number, figures=verdict, **stated)
+    gate = Gate(against=champion.number, figures=verdict, needs_reason=False, **stated)
+    if challenger.manifest.rejects or champion.manifest.rejects:
+        gate.findings.append(
+            "Levels of risk are judged without the rise that reject inference intends."
+        )
+    if moved := describe_move(decided[0], decided[1], whom):
+        gate.needs_reason = gate.needs_review = True
+        gate.findings.append(moved)
+    return gate
+
+
+def _as_meant(pds: Floats, version: Version) -> Floats:
+    """Reject inference raises booked loans' PDs on purpose, unless they were calibrated since."""
+    if not version.manifest.rejects or version.manifest.split.method == "newest cohorts":
+        return pds
+    own = version.sample([BAD, version.pd_column, WEIGHT])
+    shift = level_shift(own[BAD], own[version.pd_column], own[WEIGHT])
+    return np.asarray(special.expit(special.logit(pds) + shift))
 
 
 def with_verdict(book: Book, champion: Version | None, manifest: Manifest, draft: Path) -> Manifest:
@@ -66,12 +96,10 @@ def _obstacle(champion: Version, challenger: Version, holdout: pd.DataFrame) -> 
     )
 
 
-def _swap_set(book: Book, champion: Version, challenger: Version) -> SwapSet | None:
-    recent = recent_applications(book, [champion, challenger], challenger.manifest.lineage.as_of)
-    if recent is None:
-        return None
-    old, new = (decide(one.model, recent, one.policy) for one in (champion, challenger))
-    known = challenger.sample()
+def _swap_set(
+    recent: pd.DataFrame, decided: list[pd.DataFrame], champion: Version, challenger: Version
+) -> SwapSet:
+    (old, new), known = decided, challenger.sample()
     return swap_set(
         champion_approves=old["decision"] == APPROVE,
         challenger_approves=new["decision"] == APPROVE,
@@ -88,7 +116,7 @@ def recent_applications(book: Book, versions: list[Version], as_of: dt.date) -> 
     needed = {name: column for one in versions for name, column in one.attribute_columns.items()}
     contract = settings.for_model(needed, keep_types=False)
     reading = application_reading(contract, tuple(settings.names("attribute")))
-    with book.loans(reading, as_of, outcomes=False) as loans:
+    with book.loans(reading, as_of, without=None) as loans:
         whole = [at for at, (batch, _) in enumerate(loans.sources) if all(map(batch.has, needed))]
         recent = loans.database.execute(
             f"""

@@ -9,12 +9,15 @@ from scipy import special
 
 from oddsmith.metrics.auc import Z_99, DelongResult, delong_test
 from oddsmith.metrics.calibration import LevelEstimate, estimate_level, standard_error_of_mean
+from oddsmith.schemas.policy import APPROVE, DECLINE
 
 LEAST_OF_EACH_CLASS = 20
 _ONE_SIDED_95 = 1.6448536269514722
 _TOLERATED_GINI_LOSS = 0.02
 _MATERIAL_GINI_LOSS = 0.05
 _MATERIAL_ODDS_RATIO = 1.2
+
+_FAR_COUNT, _FAR_PD = 0.1, 0.15
 
 _ENOUGH_OUTCOMES = 30
 _LEAST_COVERAGE = 0.1
@@ -166,6 +169,24 @@ def swap_set(
         untested=int(untested.sum()),
         untested_beyond_risk=int(beyond.sum()),
         untested_by_attribute=dict(sorted(by_attribute.items(), key=lambda item: -item[1])),
+    )
+
+
+def describe_move(old: pd.DataFrame, new: pd.DataFrame, whom: str) -> str | None:
+    """Where two versions' `decision` or `pd` differ far on the same applicants. No label is used,
+    so wrong labels cannot hide it."""
+    figures = [
+        ((d["decision"] == DECLINE).sum(), (d["decision"] != APPROVE).sum(), d["pd"].mean())
+        for d in (old, new)
+    ]
+    before, after = np.array(figures)
+    if (np.abs(after - before) <= np.array([_FAR_COUNT, _FAR_COUNT, _FAR_PD]) * before).all():
+        return None
+    return (
+        f"On the same {len(old):,} {whom}, the challenger declines {after[0]:,.0f} and the champion"
+        f" {before[0]:,.0f}; they approve {1 - after[1] / len(old):.1%} and"
+        f" {1 - before[1] / len(old):.1%}, with mean PDs of {after[2]:.1%} and {before[2]:.1%}."
+        " Wrong outcomes would do this too, so promoting it needs a stated reason."
     )
 
 

@@ -6,6 +6,7 @@ from oddsmith.schemas.version import TOO_GOOD, Change, Manifest
 from oddsmith.store import registry
 from oddsmith.store.book import Book
 from oddsmith.store.commits import StoreChangedError, committing
+from oddsmith.store.holds import taken_back
 from oddsmith.store.project import Project
 from oddsmith.store.versions import open_version
 
@@ -19,7 +20,7 @@ def promote_if_due(project: Project, candidates: list[Manifest]) -> Change | Non
         log, champion = registry.changes(project), registry.champion(project)
         if {change.version for change in log} & {candidate.version for candidate in candidates}:
             return None
-        for candidate in (candidate for candidate in candidates if not candidate.too_good):
+        for candidate in (c for c in candidates if not (c.too_good or taken_back(project, c))):
             if champion is None:
                 return registry.record_change(commit, "first", candidate.version)
             gate, allowed = candidate.gate, project.settings.retraining.promote_automatically
@@ -29,6 +30,7 @@ def promote_if_due(project: Project, candidates: list[Manifest]) -> Change | Non
                 and gate.against == champion
                 and gate.passed
                 and not gate.needs_review
+                and gate.needs_reason is False
             ):
                 return registry.record_change(commit, "automatic", candidate.version, gate=gate)
     return None
@@ -42,12 +44,15 @@ def promote_version(book: Book, number: int, force: bool, reason: str) -> Change
         return None
     if force and not reason.strip():
         raise InputError("--force needs --reason, which goes in the registry's log.")
+    version.refuse_if_barred()
     manifest = version.manifest
-    if (gate := registry.verdict(project, manifest, champion)) is None and champion is not None:
+    gate = registry.verdict(project, manifest, champion)
+    if champion is not None and (gate is None or (gate.passed and gate.needs_reason is None)):
         gate = evaluate_challenger(book, open_version(project, champion), version)
         with committing(project) as commit:
             commit.write(project.verdict(number, champion), gate)
     objections = [TOO_GOOD] if manifest.too_good else []
+    objections += [f"It was built with {name}." for name in taken_back(project, manifest)]
     if gate is not None and not gate.passed:
         objections += gate.findings
     if objections and not force:
@@ -55,6 +60,8 @@ def promote_version(book: Book, number: int, force: bool, reason: str) -> Change
             f"Version {number} does not pass the gate. {' '.join(objections)} To promote it all"
             ' the same, add --force --reason "...".'
         )
+    if gate is not None and gate.needs_reason and not reason.strip():
+        raise InputError(f'{gate.findings[-1]} Add --reason "..." to promote version {number}.')
     with committing(project) as commit:
         if registry.champion(project) != champion:
             raise StoreChangedError

@@ -14,12 +14,14 @@ from oddsmith.development.fitting import Development
 from oddsmith.development.samples import LoanTable, Samples
 from oddsmith.metrics.auc import delong_test, estimate_auc
 from oddsmith.metrics.curves import ks_statistic
+from oddsmith.schemas.contract import Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, MODEL_KINDS, PD
 from oddsmith.schemas.version import Choice, Lineage, Manifest, Performance
 from oddsmith.scoring.scale import default_cutoff
 from oddsmith.store import tables, versions
 from oddsmith.store.commits import committing
 from oddsmith.store.models import Models
+from oddsmith.store.profiles import write_profile
 from oddsmith.store.project import Project
 
 SAMPLE_ROWS = 50_000
@@ -38,13 +40,15 @@ def measure_on_holdout(
     choice: Choice,
     champion: Manifest | None,
     draft: Path,
+    contract: Contract,
 ) -> Manifest:
     """Completes the draft's files, and returns its manifest."""
     models, seed = Models(draft), project.settings.training.seed
     holdout = _with_pds(tables.read_frame(samples.holdout), models)
     tables.write_frame(holdout, draft / versions.HOLDOUT)
-    sample = _sample(samples.fitting, seed)
-    tables.write_frame(_with_pds(sample, models), draft / versions.SAMPLE)
+    sample = _with_pds(_sample(samples.fitting, seed), models)
+    tables.write_frame(sample, draft / versions.SAMPLE)
+    write_profile(sample, contract, models, choice.served, draft)
     keys = [name for name in (LOAN_ID, LOAN_DATE) if name in holdout]
     trained_on = [
         tables.read_frame(path, keys) for path in (samples.fitting, samples.reserve) if path

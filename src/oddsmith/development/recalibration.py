@@ -61,7 +61,7 @@ def recalibrate_champion(
     choice = Choice(served=old.choice.served, why=f"it recalibrates version {old.version}")
     samples = replace(samples, left_out=old.left_out)
     manifest = measure_on_holdout(
-        project, challenger.lineage, samples, development, choice, old, draft
+        project, challenger.lineage, samples, development, choice, old, draft, champion.contract
     )
     keys = champion.file(versions.TRAINED_ON), draft / versions.TRAINED_ON
     both = pd.concat(map(tables.read_frame, keys)).drop_duplicates([LOAN_ID, LOAN_DATE])

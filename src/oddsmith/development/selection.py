@@ -19,8 +19,10 @@ from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage, LoanCounts, Source
 from oddsmith.sources.inbox import inbox_files
 from oddsmith.store import intake, tables
+from oddsmith.store.application_gate import receive_applications
 from oddsmith.store.book import Book, application_reading, history_reading
 from oddsmith.store.loans import Loans
+from oddsmith.store.outcome_gate import receive_outcomes
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
 from oddsmith.store.versions import Version
@@ -28,6 +30,8 @@ from oddsmith.validation.rows import Validated
 
 SOURCE, HISTORY = "source", 0
 LEAST_OF_EACH_CLASS = 10
+
+_MOST_NOT_BOOKED = 20_000
 
 _MODEL_TABLES = ("data", "training", "scale", "scorecard", "booster", "rejects", "retraining")
 # These leave the model as it is, or change it only through the loans, which have their own hash.
@@ -48,6 +52,7 @@ class Received:
     contract: Contract
     """Today's, with the champion's attributes put back."""
     notices: list[str]
+    held: dict[str, str]
     declined: tuple[Batch, Validated] | None = None
 
 
@@ -59,6 +64,9 @@ class Selection:
     loans: Path
     """`SOURCE` (a place in `sources`), `position`, `ID`, `DATE` if any, `bad` and `weight`."""
     lineage: Lineage
+    not_booked: pd.DataFrame
+    """Some applicants who never had a loan: `SOURCE`, `position`, and the `share` of all applicants
+    that each stands for."""
 
 
 def receive_past_loans(
@@ -67,12 +75,15 @@ def receive_past_loans(
     """Take in all that may train a model, with a notice of each file that cannot."""
     project, settings = book.project, book.project.settings
     contract = settings.for_model(champion.attribute_columns if champion else {}, keep_types=False)
-    history = intake.receive_history(book, history_reading(contract, settings))
-    notices = intake.receive_outcomes(book).notices
+    past, inbox = history_reading(contract, settings), _inbox_reading(contract, settings)
+    history, deliveries = intake.receive_history(book, past), []
     if settings.only("id") is not None:
-        reading = champion.engine.reading if champion else _inbox_reading(contract, settings)
-        notices += intake.receive_inbox(book, "applications", reading).notices
-    elif inbox_files(project.inbox("applications")):
+        reading = champion.engine.reading if champion else inbox
+        deliveries.append(receive_applications(book, champion, reading))
+    deliveries.append(receive_outcomes(book, champion, inbox, (history, past)))
+    notices = [notice for delivery in deliveries for notice in delivery.notices]
+    held = {name: why for delivery in deliveries for name, why in delivery.held.items()}
+    if settings.only("id") is None and inbox_files(project.inbox("applications")):
         notices.append(
             "The inbox cannot train a model: with no id column, no outcome can be joined to it."
             f" Add newer loans to {settings.data.file} instead."
@@ -85,7 +96,7 @@ def receive_past_loans(
             )
         batch = intake.read_file(book, path, reading := _inbox_reading(contract, settings))
         declined = batch, book.validate(batch, reading)
-    return Received(history, contract, notices, declined)
+    return Received(history, contract, notices, held, declined)
 
 
 def select_loans(book: Book, received: Received, as_of: dt.date) -> Selection:
@@ -94,7 +105,8 @@ def select_loans(book: Book, received: Received, as_of: dt.date) -> Selection:
     with book.loans(_inbox_reading(received.contract, settings), as_of, history=history) as loans:
         cohorts = _define_usable(loans, settings)
         counts = _count(loans, cohorts)
-        _check_classes(project, counts, received.history.receipt.source, as_of)
+        _check_classes(project, counts, received, as_of)
+        not_booked = _not_booked(loans)
         known_by, used = loans.one("SELECT max(known_on), list(DISTINCT source) FROM usable")
         date, newest_first = (
             (", date::TIMESTAMP_MS AS date", -1) if settings.only("date") else ("", 1)
@@ -118,9 +130,14 @@ def select_loans(book: Book, received: Received, as_of: dt.date) -> Selection:
         outcome_sources=[_source(*source) for source in loans.outcome_sources],
         declined=received.declined and _source(*received.declined),
         counts=counts,
-        notices=[*received.notices, *loans.notices, *_overdue_notices(project, overdue)],
+        notices=[
+            *received.notices,
+            *loans.notices,
+            *_overdue_notices(project, overdue),
+            *_cut_short_notices(project, cohorts),
+        ],
     )
-    return Selection(received, sources, path, lineage)
+    return Selection(received, sources, path, lineage, not_booked)
 
 
 def _inbox_reading(contract: Contract, today: Contract) -> Reading:
@@ -130,7 +147,8 @@ def _inbox_reading(contract: Contract, today: Contract) -> Reading:
 def _define_usable(loans: Loans, settings: Settings) -> pd.DataFrame:
     """Defines the views `mature` and `usable`, and returns the cohorts that were judged.
 
-    The history and the inbox mature apart, so that neither can hold the other back.
+    The history and the inbox mature apart, so that neither can hold the other back. With no
+    dates, each inbox file is a cohort.
     """
     data = settings.data
     is_final = data.outcomes_final and loans.as_of >= (data.extract_date or loans.as_of)
@@ -138,12 +156,28 @@ def _define_usable(loans: Loans, settings: Settings) -> pd.DataFrame:
         loans.cohort_maturity(f"in_history = {in_history}").assign(in_history=in_history)
         for in_history in ([False] if is_final else [True, False])
     )
+    short = [] if data.outcomes_final else loans.rule.cut_short(cohorts[cohorts["in_history"]])
+    cohorts["cut_short"] = cohorts["in_history"] & cohorts["cohort"].isin(short)
+    cohorts["mature"] &= ~cohorts["cut_short"]
     waiting = cohorts.loc[~cohorts["mature"], ["cohort", "in_history"]]
     loans.database.register("waiting", pa.Table.from_pandas(waiting))
-    loans.database.execute("""
-        CREATE VIEW mature AS FROM loans ANTI JOIN waiting USING (cohort, in_history);
+    loans.database.execute(f"""
+        CREATE VIEW mature AS FROM loans ANTI JOIN waiting USING (cohort, in_history) ANTI JOIN (
+            SELECT source FROM loans WHERE cohort IS NULL AND NOT in_history GROUP BY source
+            HAVING count(bad) < {loans.rule.mature_share} * count(*) FILTER (booked) - 1e-9
+        ) USING (source);
         CREATE VIEW usable AS FROM mature WHERE bad IS NOT NULL""")
     return cohorts
+
+
+def _not_booked(loans: Loans) -> pd.DataFrame:
+    return loans.database.execute(f"""
+        WITH drawn AS (
+            SELECT source, position, coalesce(weight, 1) AS weight FROM mature WHERE NOT booked
+            ORDER BY hash(source, position) LIMIT {_MOST_NOT_BOOKED})
+        SELECT source, position, weight / sum(weight) OVER () * (
+            SELECT weighted_avg((NOT booked)::INT, coalesce(weight, 1)) FROM mature) AS share
+        FROM drawn ORDER BY source, position""").df()
 
 
 def _count(loans: Loans, cohorts: pd.DataFrame) -> LoanCounts:
@@ -178,6 +212,15 @@ def _overdue_notices(project: Project, overdue: list[dt.date]) -> Iterator[str]:
         )
 
 
+def _cut_short_notices(project: Project, cohorts: pd.DataFrame) -> Iterator[str]:
+    if len(short := cohorts.loc[cohorts["cut_short"], "cohort"]):
+        yield (
+            f"In {project.settings.data.file}, the cohorts from {short.min():%Y-%m} have far too"
+            " few bad loans to have run their window, and are left out. Set data.extract_date to"
+            " the day on which the file was made, or data.outcomes_final = true if they have."
+        )
+
+
 def _source(batch: Batch, validated: Validated) -> Source:
     return Source(sha256=batch.receipt.sha256, validation=validated.summary)
 
@@ -203,7 +246,9 @@ def _model_settings(settings: Settings) -> str:
     )
 
 
-def _check_classes(project: Project, counts: LoanCounts, source: str, as_of: dt.date) -> None:
+def _check_classes(
+    project: Project, counts: LoanCounts, received: Received, as_of: dt.date
+) -> None:
     goods = counts.mature - counts.bads
     if min(counts.bads, goods) >= LEAST_OF_EACH_CLASS:
         return
@@ -217,6 +262,8 @@ def _check_classes(project: Project, counts: LoanCounts, source: str, as_of: dt.
             f" {project.settings_file}; otherwise see outcomes.window_months and data.not_booked."
         )
     raise InputError(
-        f"{source} gives {counts.bads:,} bad and {goods:,} good loans to train on, and at least"
+        f"{received.history.receipt.source} gives {counts.bads:,} bad and {goods:,} good loans to"
+        " train on, and at least"
         f" {LEAST_OF_EACH_CLASS} of each class are needed. {remedy}"
+        + "".join(f"\n{why}" for why in received.held.values())
     )

@@ -34,6 +34,7 @@ def measure_cohorts(book: Book, replay: dt.date | None, delivery: Delivery) -> M
         version=version.number if version else None,
         notices=list(map(describe_arriving, delivery.arriving)),
         refused=delivery.refused,
+        held=delivery.held,
         outcomes=OutcomeCounts().model_dump(),
     )
     found: dict[str, pa.Table] = {}

@@ -18,7 +18,7 @@ from oddsmith.common.errors import InputError
 from oddsmith.flows.comparison import compare
 from oddsmith.flows.monitoring import monitor
 from oddsmith.flows.promotion import promote, rollback
-from oddsmith.flows.received import withdraw
+from oddsmith.flows.received import accept, withdraw
 from oddsmith.flows.rescoring import rescore
 from oddsmith.flows.training import train
 from oddsmith.store.project import Project
@@ -64,6 +64,7 @@ def plan_jobs(project: Project) -> list[Job]:
         Job(compare, "training", schedule("compare_cron")),
         Job(promote, "by hand"),
         Job(rollback, "by hand"),
+        Job(accept, "by hand"),
         Job(withdraw, "by hand"),
     ]
 

@@ -81,6 +81,8 @@ def row_counts(run: RunRecord, loans: int) -> list[str]:
 
 def _verdict(result: MonitoringResult) -> Iterator[Block]:
     yield from (Line(line, "warning") for line in alarm_lines(result))
+    if result.held:
+        yield Line(f"Held, and not in the figures: {', '.join(result.held)}.", "warning")
     if result.refused:
         yield Line(f"Refused, and not in the figures: {', '.join(result.refused)}.", "warning")
     if result.periods and not result.standing_alarms:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from oddsmith.common.errors import InputError
 from oddsmith.reports.blocks import Block, Line, Table
 from oddsmith.schemas.records import Action
 from oddsmith.sources.inbox import inbox_files
-from oddsmith.store import history, intake, ledger, received, registry
+from oddsmith.store import history, holds, intake, ledger, received, registry
 from oddsmith.store.commits import actions
 from oddsmith.store.project import INBOX_KINDS, Project
 from oddsmith.store.received import Batch
+from oddsmith.store.versions import open_version
 
 _MOST_FILES, _MOST_ACTIONS = 15, 5
 
@@ -34,6 +36,7 @@ class Status(BaseModel):
     files: list[FileStatus] = []
     waiting: list[str] = []
     """In the inbox, and not yet received."""
+    held: dict[str, str] = {}
     actions: list[Action]
     needs_a_person: list[str] = []
 
@@ -62,22 +65,28 @@ def find_status(project: Project) -> Status:
                         not_stored=receipt.not_stored,
                     )
                 )
-            if receipt.withdrawn and manifest and manifest.lineage.has_read(receipt.sha256):
-                needs.append(
-                    f"The champion was built with {receipt.source}, which is withdrawn. Run"
-                    " `oddsmith train`."
-                )
+        status.held |= holds.held(project, kind)
         known, refused = intake.KnownFiles(project, kind), intake.refusals(project, kind)
         for path in inbox_files(project.inbox(kind)) if project.inbox(kind).exists() else ():
             if known.find(path) is None:
                 status.waiting.append(f"{kind}/{path.name}")
                 needs += [refused[path.name]] if path.name in refused else []
+    needs += status.held.values()
     status.files.sort(key=lambda file: file.received_at)
     if (measured := history.read_history(project)) and measured.run.version == champion:
         alarms, status.monitored_on = measured.alarms, measured.run.as_of
         status.open_alarms = alarms.loc[
             alarms["open"] & (alarms["version"] == champion), "message"
         ].tolist()
+    if manifest:
+        needs += [
+            f"The champion was built with {name}. Run `oddsmith train`."
+            for name in holds.taken_back(project, manifest)
+        ]
+        try:
+            open_version(project, champion).refuse_if_barred()
+        except InputError as error:
+            needs.append(str(error))
     needs += _versions_waiting(project, champion)
     return status
 
@@ -125,9 +134,8 @@ def status_summary(status: Status) -> Iterator[Block]:
 
 
 def _state(batch: Batch, in_use: bool) -> str:
-    if batch.receipt.withdrawn:
-        return "withdrawn"
-    return "in use" if in_use else "not scored by the champion"
+    is_idle = batch.receipt.cleared and not (batch.receipt.withdrawn or in_use)
+    return "not scored by the champion" if is_idle else batch.receipt.state
 
 
 def _versions_waiting(project: Project, champion: int | None) -> Iterator[str]:
@@ -136,7 +144,8 @@ def _versions_waiting(project: Project, champion: int | None) -> Iterator[str]:
         yield "There is no version yet. Run `oddsmith train`."
     waiting = {
         registry.PASSES: "passes the gate. `oddsmith promote {}` makes it the champion.",
-        registry.NEEDS_REVIEW: "needs review. Read its report, then `oddsmith promote {}`.",
+        registry.NEEDS_REVIEW: "needs review. Read its report, then `oddsmith promote {} --reason"
+        ' "..."`.',
         registry.TOO_GOOD_TO_BE_TRUE: "looks too good to be true. Look for a leak in its report.",
     }
     for number, standing in standings.items():

@@ -12,7 +12,12 @@ from oddsmith.schemas.version import TOO_GOOD, Change, Lineage, Manifest, Part
 from oddsmith.sources.inbox import describe_arriving
 
 if TYPE_CHECKING:
-    from oddsmith.schemas.results import ScoringResult, TrainingResult, WithdrawalResult
+    from oddsmith.schemas.results import (
+        AcceptanceResult,
+        ScoringResult,
+        TrainingResult,
+        WithdrawalResult,
+    )
     from oddsmith.schemas.scores import Move, ScoreSummary
 
 _MOST_LINES = 8
@@ -51,6 +56,10 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
     yield Line(f"Version {manifest.version} serves the {choice.served}: {choice.why}.")
     default = result.cutoff_pd == manifest.default_cutoff_pd
     origin = "twice the first champion's odds of bad" if default else "from [decisions]"
+    if result.approval_rate_of == "applicants":
+        origin += ", as an approval rate of all applicants, booked or not"
+    elif result.approval_rate_of:
+        origin += ", as an approval rate of booked loans alone, since no other applicant is known"
     yield Line(
         f"Cut-off: a PD above {result.cutoff_pd:.2%} (score {result.cutoff_score:.1f}) is declined,"
         f" {origin}."
@@ -114,8 +123,10 @@ def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
         )
     if result.scored:
         yield from _decisions(result)
-    elif not result.refused:
+    elif not (result.refused or result.held):
         yield Line("There is nothing new to score in inbox/applications.", "heading")
+    if result.held:
+        yield Line(f"Held: {', '.join(result.held)}.", "warning")
     if result.refused:
         yield Line(f"Refused: {', '.join(result.refused)}.", "warning")
 
@@ -147,6 +158,15 @@ def withdrawal_summary(result: "WithdrawalResult") -> Iterator[Line]:
     yield Line("The next monitoring and the next training leave it out.")
 
 
+def acceptance_summary(result: "AcceptanceResult") -> Iterator[Line]:
+    if result.was == "in use":
+        yield Line(f"{result.file} is not held.", "heading")
+        return
+    yield Line(f"{result.file} ({result.batch}) was {result.was}, and is accepted.", "heading")
+    job = "scoring decides on it" if result.kind == "applications" else "monitoring measures it"
+    yield Line(f"The next {job}, and the next training may learn from it.")
+
+
 def describe_change(change: Change) -> str:
     verb = "is the champion again" if change.action == "rollback" else "is now the champion"
     replaced = f", in place of version {change.previous}" if change.previous else ""
@@ -159,11 +179,15 @@ def _data_lines(lineage: Lineage) -> Iterator[Line]:
     if inbox:
         rows, used = sum(file.rows_in for file in inbox), sum(file.rows_used for file in inbox)
         yield Line(f"Inbox: {rows:,} rows in = {used:,} used + {rows - used:,} quarantined.")
+    if outcomes := [source.validation for source in lineage.outcome_sources]:
+        rows, used = sum(f.rows_in for f in outcomes), sum(f.rows_used for f in outcomes)
+        yield Line(f"Outcomes: {rows:,} rows in = {used:,} used + {rows - used:,} quarantined.")
     if lineage.declined is not None:
         yield from validation_lines(lineage.declined.validation)
     counts = lineage.counts
+    waiting = f"{counts.cohorts_left_out:,} cohorts" if counts.cohorts_left_out else "files"
     reasons = {
-        f"in {counts.cohorts_left_out:,} cohorts that are not mature": counts.not_mature,
+        f"in {waiting} that are not mature": counts.not_mature,
         "with no outcome": counts.no_outcome,
         "that another file also holds": counts.superseded,
     }
@@ -184,6 +208,12 @@ def _standing(manifest: Manifest, champion: int | None) -> Iterator[Line]:
         yield Line(f"Version {number} was not made champion. {TOO_GOOD} {force}", "warning")
     elif gate is not None and not gate.passed:
         yield Line(f"Version {number} fails the gate; version {champion} stays. {force}", "warning")
+    elif gate is not None and gate.needs_reason:
+        yield Line(
+            f'Version {number} would move decisions far. `oddsmith promote {number} --reason "..."`'
+            " makes it the champion, once a person knows why.",
+            "heading",
+        )
     else:
         review = " once a person has reviewed it" if gate and gate.needs_review else ""
         yield Line(f"`oddsmith promote {number}` makes it the champion{review}.", "heading")

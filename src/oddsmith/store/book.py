@@ -2,8 +2,9 @@
 
 import datetime as dt
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,9 +42,9 @@ class Book:
     def admit(self, batch: Batch, reading: Reading) -> Validated:
         """Validate a file, quarantine its failing rows, and refuse it if they are too many."""
         validated, quarantine = self.validate(batch, reading), self.quarantine_of(batch)
-        if validated.failing and validated.failing.exists():
+        if validated.failing:
             with committing(self.project) as commit:
-                commit.put(validated.failing, quarantine)
+                commit.put(Path(shutil.copy(validated.failing, self.scratch)), quarantine)
         refuse_if_too_many_fail(
             validated.summary, reading.contract.data.max_failed_share, quarantine
         )
@@ -61,17 +62,20 @@ class Book:
         *,
         history: tuple[Batch, Reading] | None = None,
         version: int | None = None,
-        outcomes: bool = True,
+        without: Sequence[Batch] | None = (),
     ) -> Iterator[Loans]:
-        """The view of loans on a day. With a `version`, it holds only those that it has scored."""
+        """The view of loans on a day, `without` some outcome files or, if that is None, all.
+
+        With a `version`, it holds only those that it has scored.
+        """
         project, notices = self.project, list[str]()
         has_id = project.settings.only("id") is not None
         sources = [(history[0], self.validate(*history))] if history else []
         if has_id or history is None:
             sources += self._readable("applications", reading, notices)
         reported = (
-            self._readable("outcomes", outcome_reading(project.settings), notices)
-            if has_id and outcomes
+            self._readable("outcomes", outcome_reading(project.settings), notices, without)
+            if has_id and without is not None
             else []
         )
         with open_database(Path(tempfile.mkdtemp(dir=self.scratch))) as database:
@@ -88,10 +92,10 @@ class Book:
             )
 
     def _readable(
-        self, kind: InboxKind, reading: Reading, notices: list[str]
+        self, kind: InboxKind, reading: Reading, notices: list[str], without: Sequence[Batch] = ()
     ) -> list[tuple[Batch, Validated]]:
         found = []
-        for batch in received.batches(self.project, kind):
+        for batch in (b for b in received.batches(self.project, kind) if b not in without):
             try:
                 found.append((batch, self.validate(batch, reading)))
             except InputError as error:

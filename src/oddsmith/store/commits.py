@@ -50,7 +50,8 @@ class Commit:
         self._renames.append((staged, target))
 
     def append(self, log: Path, record: Record) -> None:
-        earlier = log.read_text(encoding="utf-8") if log.exists() else ""
+        latest = next((new for new, old in reversed(self._renames) if old == log), log)
+        earlier = latest.read_text(encoding="utf-8") if latest.exists() else ""
         self.write(log, earlier + as_json(record, indent=None))
 
     def log(self, action: Action) -> None:

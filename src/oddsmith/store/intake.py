@@ -3,6 +3,7 @@
 import datetime as dt
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,10 +20,10 @@ from oddsmith.schemas.rows import PLACE
 from oddsmith.sources.inbox import describe_arriving, inbox_files, still_arriving
 from oddsmith.sources.selection import cells_to_keep, open_against
 from oddsmith.store import received
-from oddsmith.store.book import Book, outcome_reading
+from oddsmith.store.book import Book
 from oddsmith.store.commits import committing
 from oddsmith.store.erased import without_the_erased
-from oddsmith.store.project import FileKind, InboxKind, Project
+from oddsmith.store.project import INBOX_KINDS, FileKind, InboxKind, Project
 from oddsmith.store.received import RECEIPT, Batch, write_cells
 from oddsmith.store.records import as_json, hashes_in, read_record
 
@@ -37,6 +38,8 @@ class Delivery:
     """Files that are still being written. The next run takes them."""
     refused: dict[str, str] = field(default_factory=dict)
     """Each bad file's name, and what is wrong with it."""
+    held: dict[str, str] = field(default_factory=dict)
+    """The same for those that are stored, and wait for a person."""
 
     @property
     def notices(self) -> list[str]:
@@ -103,17 +106,6 @@ def receive_history(book: Book, reading: Reading) -> Batch:
     return _store(project, "history", read_file(book, path, reading))
 
 
-def receive_outcomes(book: Book) -> Delivery:
-    project = book.project
-    if project.settings.only("id") is None and (found := inbox_files(project.inbox("outcomes"))):
-        raise InputError(
-            f"{found[0]} cannot be joined to its loans, as the project has no id column. Give one"
-            f' role = "id" in {project.settings_file} (or run `oddsmith init` with --id) and train'
-            " again, or remove the file."
-        )
-    return receive_inbox(book, "outcomes", outcome_reading(project.settings))
-
-
 def receive_inbox(book: Book, kind: InboxKind, reading: Reading) -> Delivery:
     """A bad file is not stored, and does not hold up the others."""
     progress.report("Looking in the inbox")
@@ -138,6 +130,33 @@ def receive_inbox(book: Book, kind: InboxKind, reading: Reading) -> Delivery:
 def refusals(project: Project, kind: InboxKind) -> dict[str, str]:
     path = project.refusals(kind)
     return read_record(path, Refusals).files if path.exists() else {}
+
+
+def find_received(
+    project: Project, name: str, prefer: Callable[[Batch], bool]
+) -> tuple[InboxKind, Batch]:
+    """By its name, its path in the inbox or its batch. Of several, the one that is preferred."""
+    path, found = Path(name), list[tuple[InboxKind, Batch]]()
+    for kind in (kind for kind in INBOX_KINDS if path.parent.name not in set(INBOX_KINDS) - {kind}):
+        stored = [b for b in received.all_batches(project, kind) if not b.receipt.earlier_copy]
+        named = [batch for batch in stored if path.name in (batch.name, batch.receipt.source)]
+        if not named and (copy := project.inbox(kind) / path.name).is_file():
+            named = [batch for batch in [KnownFiles(project, kind).find(copy)] if batch]
+        found += [(kind, batch) for batch in named]
+    found = [one for one in found if prefer(one[1])] or found[-1:]
+    if not found:
+        raise InputError(
+            f"No file called {name} has been received from the inbox. `oddsmith status` lists those"
+            " that have. A file that was refused is not stored: correct it or delete it."
+        )
+    if len(found) > 1:
+        listed = "".join(
+            f"\n  {kind}/{b.name}: {b.receipt.rows:,} rows, received"
+            f" {b.receipt.received_at:%Y-%m-%d %H:%M} UTC, {b.receipt.state}"
+            for kind, b in found
+        )
+        raise InputError(f"{len(found)} received files are called {name}. Name one of:{listed}")
+    return found[0]
 
 
 class KnownFiles:
@@ -177,6 +196,7 @@ def _store(project: Project, kind: FileKind, batch: Batch) -> Batch:
         folders = sorted(project.received(kind).glob("[0-9]*"))
         receipt.sequence = int(folders[-1].name.partition("_")[0]) + 1 if folders else 1
         name = f"{receipt.sequence:06}_{receipt.content}"
+        receipt.cleared = kind == "history"
         outdated = [f for f in folders if kind == "history" or f.name.endswith(receipt.content)]
         if outdated and kind != "history":
             old = received.open_batch(project, kind, outdated[-1].name)
@@ -184,7 +204,7 @@ def _store(project: Project, kind: FileKind, batch: Batch) -> Batch:
                 # The whole file takes the place of what format 1 had kept of it.
                 name, outdated = old.name, [old.folder]
                 receipt.sequence, receipt.source = old.receipt.sequence, old.receipt.source
-                receipt.received_at = old.receipt.received_at
+                receipt.received_at, receipt.cleared = old.receipt.received_at, True
             elif kind == "applications" or old.folder == folders[-1]:
                 return old  # Another run has just stored it.
             commit.state.revision += 1

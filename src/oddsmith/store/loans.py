@@ -54,19 +54,19 @@ _APPLICATIONS = """
 
 # A record with a date names one loan of its id. With none, the id must have only one.
 _MATCHED = """
-    CREATE TABLE matched AS
+    CREATE OR REPLACE TABLE matched AS
     WITH joined AS (
         SELECT r.*, a.loan, a.date AS applied_on, 1 AS loans
-        FROM records AS r JOIN applications AS a ON a.id = r.id AND a.loans_of_id = 1
+        FROM records AS r JOIN {loans} AS a ON a.id = r.id AND a.loans_of_id = 1
         WHERE r.date IS NULL OR r.date = a.date
         UNION ALL
         SELECT r.*, a.loan, a.date, a.loans FROM records AS r JOIN (
             SELECT id, date, min(loan) AS loan, count(*) AS loans
-            FROM applications WHERE loans_of_id > 1 GROUP BY id, date
+            FROM {loans} WHERE loans_of_id > 1 GROUP BY id, date
         ) AS a USING (id, date)
         UNION ALL
         SELECT *, NULL, NULL, 2 FROM records
-        WHERE date IS NULL AND id IN (SELECT id FROM applications WHERE loans_of_id > 1)
+        WHERE date IS NULL AND id IN (SELECT id FROM {loans} WHERE loans_of_id > 1)
     )
     SELECT arrival, loan, loans, bad, booked, known_on IS NOT NULL AS stated,
         -- Whether a loan was booked is known at once; how it ended takes the window.
@@ -174,25 +174,30 @@ class Loans:
             "CREATE VIEW received AS"
             f" {self._as_known(received, settings) if with_history else received}"
         )
-        run(f"""
-            CREATE VIEW records AS
-            SELECT *, (file_index::BIGINT << 32) + position AS arrival
-            FROM {_keys_of(outcomes)} WHERE valid""")
         run(_APPLICATIONS, {"approve": APPROVE, "version": version})
-        run(_MATCHED)
+        self.match(outcomes, "applications")
         run(_OUTCOMES, {"day_after": self.day_after})
         self.outcome_counts = self._count_outcomes()
         run(_LOANS)
         run("DROP TABLE applications; DROP TABLE matched; DROP TABLE outcomes")
 
+    def match(self, outcomes: Sources, loans: str) -> None:
+        """Defines `records`, these files' sound rows, and `matched`, with their place in
+        `loans`."""
+        self.database.execute(f"""
+            CREATE OR REPLACE VIEW records AS
+            SELECT *, (file_index::BIGINT << 32) + position AS arrival
+            FROM {_keys_of(outcomes)} WHERE valid;
+            {_MATCHED.format(loans=loans)}""")
+
     def one(self, query: str, *parameters: object) -> tuple[Any, ...]:
         return self.database.execute(query, parameters).fetchall()[0]
 
     def cohort_maturity(self, where: str) -> pd.DataFrame:
-        """The dated cohorts of some loans, with their `loans`, `booked` and `outcomes`."""
+        """The dated cohorts of some loans, with their `loans`, `booked`, `outcomes` and `bads`."""
         counts = self.database.execute(f"""
-            SELECT cohort, count(*) AS loans, count(*) FILTER (booked) AS booked, count(bad)
-                AS outcomes
+            SELECT cohort, count(*) AS loans, count(*) FILTER (booked) AS booked,
+                count(bad) AS outcomes, count(*) FILTER (bad = 1) AS bads
             FROM loans WHERE cohort IS NOT NULL AND {where} GROUP BY cohort ORDER BY cohort""")
         return self.rule.cohort_maturity(counts.df(), as_of=self.as_of)
 

@@ -23,8 +23,11 @@ from oddsmith.schemas.version import Change, Manifest
 from oddsmith.store import ledger, received, registry, tables
 from oddsmith.store.commits import Commit, locked, scratch_folder
 from oddsmith.store.history import TABLES
+from oddsmith.store.models import MODEL_FILES, Models
+from oddsmith.store.profiles import write_profile
 from oddsmith.store.project import FILE_KINDS, FileKind, Project
-from oddsmith.store.records import as_json, damaged, hashes_in, parse
+from oddsmith.store.records import as_json, damaged, hashes_in, parse, verified
+from oddsmith.store.versions import PROFILE, SAMPLE, SUITE
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -55,6 +58,13 @@ def _migrate(commit: Commit, scratch: Path) -> None:
         own = Contract(**{key: manifest.settings[key] for key in ("data", "columns")})
         needed = {name: own.columns[name] for name in manifest.attributes}
         contracts[number] = project.settings.for_model(needed, keep_types=True), own
+        for name in (*MODEL_FILES, SAMPLE):
+            verified(path.parent / name, manifest.files)
+        sample = tables.read_frame(path.parent / SAMPLE)
+        write_profile(sample, own, Models(path.parent), manifest.choice.served, scratch)
+        for name in (PROFILE, SUITE):
+            manifest.files[name] = files.content_hash(scratch / name)
+            commit.put(scratch / name, path.parent / name)
         commit.write(path, manifest)
     if (log := project.registry_log).exists():
         changes = [_upgraded(log, Change, line) for line in log.read_bytes().splitlines()]

@@ -73,6 +73,11 @@ class Project:
         return self.root / "oddsmith.toml"
 
     @property
+    def expectations_file(self) -> Path:
+        """The user's own Great Expectations suite for applications."""
+        return self.root / "expectations.json"
+
+    @property
     def training_file(self) -> Path:
         return self.root / self.settings.data.file
 

@@ -75,6 +75,11 @@ class Batch:
             return parse_ids(array_of(cells, self.receipt.columns[at])).values
         return positional_ids(self.receipt.content, array_of(cells, PLACE))
 
+    def positions(self) -> Integers:
+        """Of the rows that are still stored."""
+        parts = (tables.read_arrow(self.part(name), [PLACE]) for name in self.receipt.files)
+        return np.concatenate([part[PLACE].to_numpy() for part in parts])
+
     def days_of(self, contract: Contract, positions: Integers) -> NDArray[np.datetime64]:
         """The day of application at each of these rising positions; NaT where there is none."""
         days = np.full(len(positions), "NaT", "M8[D]")
@@ -115,7 +120,11 @@ def all_batches(project: Project, kind: FileKind) -> list[Batch]:
 def batches(project: Project, kind: FileKind) -> list[Batch]:
     """Those that count, in order of arrival."""
     found = all_batches(project, kind)
-    return [b for b in found if not (b.receipt.withdrawn or b.receipt.earlier_copy)]
+    return [
+        b
+        for b in found
+        if b.receipt.cleared and not (b.receipt.withdrawn or b.receipt.earlier_copy)
+    ]
 
 
 def write_cells(block: pa.Table, path: Path) -> Path:

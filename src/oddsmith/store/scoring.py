@@ -26,8 +26,10 @@ from oddsmith.schemas.scores import (
     ScoreSummary,
 )
 from oddsmith.store import intake, ledger, received, registry, tables
+from oddsmith.store.application_gate import judge_applications
 from oddsmith.store.book import Book
 from oddsmith.store.commits import StoreChangedError, committing
+from oddsmith.store.holds import describe_hold
 from oddsmith.store.ledger import Scoring, scores_sql
 from oddsmith.store.project import Project
 from oddsmith.store.received import Batch
@@ -79,8 +81,15 @@ def new_job(book: Book, version: Version, batch: Batch, folder: Path) -> Job:
     return Job(book.project.root, version.number, version.policy, batch, validated, folder)
 
 
-def plan_ad_hoc(book: Book, version: Version, file: Path) -> Job:
+def plan_ad_hoc(book: Book, version: Version, file: Path, accept: bool) -> Job:
     batch = intake.read_file(book, file, version.engine.reading, ad_hoc=True)
+    cleared = received.batches(book.project, "applications")
+    is_known = batch.receipt.sha256 in {b.receipt.sha256 for b in cleared if b.receipt.accepted}
+    if not (accept or is_known) and (hold := judge_applications(book, version, batch, cleared)[0]):
+        raise InputError(
+            f"{describe_hold(str(file), hold, batch.receipt.rows)}\nCorrect it or, if it is right,"
+            " score it with --accept."
+        )
     return new_job(book, version, batch, book.scratch / "scores")
 
 

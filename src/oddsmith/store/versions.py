@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID
 from oddsmith.common.parallel import map_columns
 from oddsmith.engine.engine import Engine
@@ -15,19 +17,21 @@ from oddsmith.metrics import cutoffs
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
 from oddsmith.schemas.policy import Policy
+from oddsmith.schemas.profile import Profile
 from oddsmith.schemas.scores import MODEL_VERSION
 from oddsmith.schemas.version import Manifest
 from oddsmith.store import registry, tables
 from oddsmith.store.commits import Commit
 from oddsmith.store.models import MODEL_FILES, Models
 from oddsmith.store.project import Project
-from oddsmith.store.records import as_json, hashes_in, verified
+from oddsmith.store.records import as_json, hashes_in, read_record, verified
 
 if TYPE_CHECKING:
     from oddsmith.binning.levels import AttributeBins
     from oddsmith.scoring.model import CreditModel
 
 HOLDOUT, SAMPLE, TRAINED_ON = "holdout.parquet", "sample.parquet", "trained_on.parquet"
+PROFILE, SUITE = "profile.json", "suite.json"
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,21 @@ class Version:
         return Policy(self._cutoff(), settings.grades, settings.refer_pd, settings.reasons_against)
 
     @cached_property
+    def profile(self) -> Profile:
+        """What the served model's attributes looked like in development."""
+        return read_record(self.file(PROFILE), Profile)
+
+    def refuse_if_barred(self) -> None:
+        """Nothing is decided on a column that the contract no longer has as an attribute."""
+        allowed = self.project.settings.names("attribute")
+        if barred := [name for name in self.model.attribute_names_ if name not in allowed]:
+            raise InputError(
+                f"Version {self.number} decides on {', '.join(barred)}, which"
+                f" {self.project.settings_file} no longer has as an attribute. Run `oddsmith train`"
+                " and promote the new version, or give the column its role back."
+            )
+
+    @cached_property
     def engine(self) -> Engine:
         """The served model under today's contract and cut-offs."""
         contract = self.project.settings.for_model(self.attribute_columns, keep_types=True)
@@ -88,6 +107,7 @@ class Version:
             `score`, `pd`, `grade`, `decision`, four reasons, `flags` and `model_version`, on the
             applicants' index. A row that fails the contract has no score, and its flag says why.
         """
+        self.refuse_if_barred()
         decided = self.engine.score(applicants)
         decided[MODEL_VERSION] = self.number
         return decided
@@ -129,18 +149,41 @@ class Version:
         if settings.cost_ratio is not None:
             return cutoffs.cutoff_for_cost_ratio(settings.cost_ratio)
         if settings.approval_rate is not None:
-            return cutoffs.cutoff_for_approval_rate(self._first_table(), settings.approval_rate)
+            return cutoffs.cutoff_for_approval_rate(
+                self._table(of_applicants=True), settings.approval_rate
+            )
         if settings.bad_rate is not None:
-            return cutoffs.cutoff_for_bad_rate(self._first_table(), settings.bad_rate)
+            return cutoffs.cutoff_for_bad_rate(self._table(of_applicants=False), settings.bad_rate)
         return settings.cutoff_pd or self.manifest.default_cutoff_pd
 
-    def _first_table(self) -> pd.DataFrame:
-        """Later versions learn from approvals alone; a target on those would tighten each time."""
-        log = registry.changes(self.project)
-        first = open_version(self.project, log[0].version) if log else self
-        loans = first.sample([first.pd_column, WEIGHT])
-        pds = loans[first.pd_column]
-        return cutoffs.cutoff_table(pds, pds, sample_weight=loans[WEIGHT])
+    @property
+    def approval_rate_of(self) -> Literal["applicants", "booked loans"] | None:
+        if self.project.settings.decisions.approval_rate is None:
+            return None
+        return "applicants" if self._basis.manifest.not_booked else "booked loans"
+
+    @cached_property
+    def _basis(self) -> "Version":
+        """Later versions learn from approvals alone; a target on those would tighten each time.
+
+        So a target is met on the first champion's loans or, where that knew of no declined
+        applicant, on those of the first version with reject inference.
+        """
+        log, project = registry.changes(self.project), self.project
+        first = open_version(project, log[0].version) if log else self
+        if first.manifest.not_booked or not self.manifest.rejects:
+            return first
+        earlier = [m for m in registry.manifests(project) if m.rejects and m.not_booked]
+        return open_version(project, earlier[0].version) if earlier else self
+
+    def _table(self, *, of_applicants: bool) -> pd.DataFrame:
+        basis, others = self._basis, self._basis.manifest.not_booked
+        loans = basis.sample([basis.pd_column, WEIGHT])
+        pds, weights = loans[basis.pd_column].to_numpy(), loans[WEIGHT].to_numpy()
+        if of_applicants and others:
+            each = weights.sum() * others.share / (1 - others.share) / len(others.pds)
+            pds, weights = np.append(pds, others.pds), np.append(weights, [each] * len(others.pds))
+        return cutoffs.cutoff_table(pds, pds, sample_weight=weights)
 
 
 def load_version(project: str | Path = ".", version: int | None = None) -> Version:

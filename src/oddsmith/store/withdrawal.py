@@ -1,6 +1,6 @@
 """Take a received file out of decisions, monitoring and training, and keep the record."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,46 +15,18 @@ from oddsmith.schemas.scores import POSITION
 from oddsmith.store import ledger, received, registry, tables
 from oddsmith.store.book import Book
 from oddsmith.store.commits import StoreChangedError, committing, read_state, signed
-from oddsmith.store.intake import KnownFiles
+from oddsmith.store.intake import find_received
 from oddsmith.store.ledger import Scoring, scores_sql
-from oddsmith.store.project import INBOX_KINDS, InboxKind, Project
 from oddsmith.store.received import Batch
 from oddsmith.store.rescores import find_rescores
 from oddsmith.store.scoring import write_part
-
-
-def find_received(
-    project: Project, name: str, prefer: Callable[[Batch], bool]
-) -> tuple[InboxKind, Batch]:
-    """By its name, its path in the inbox or its batch. Of several, the one that is preferred."""
-    path, found = Path(name), list[tuple[InboxKind, Batch]]()
-    for kind in (kind for kind in INBOX_KINDS if path.parent.name not in set(INBOX_KINDS) - {kind}):
-        stored = [b for b in received.all_batches(project, kind) if not b.receipt.earlier_copy]
-        named = [batch for batch in stored if path.name in (batch.name, batch.receipt.source)]
-        if not named and (copy := project.inbox(kind) / path.name).is_file():
-            named = [batch for batch in [KnownFiles(project, kind).find(copy)] if batch]
-        found += [(kind, batch) for batch in named]
-    found = [one for one in found if prefer(one[1])] or found[-1:]
-    if not found:
-        raise InputError(
-            f"No file called {name} has been received from the inbox. `oddsmith status` lists those"
-            " that have. A file that was refused is not stored: correct it or delete it."
-        )
-    if len(found) > 1:
-        listed = "".join(
-            f"\n  {kind}/{b.name}: {b.receipt.rows:,} rows, received"
-            f" {b.receipt.received_at:%Y-%m-%d %H:%M} UTC"
-            for kind, b in found
-        )
-        raise InputError(f"{len(found)} received files are called {name}. Name one of:{listed}")
-    return found[0]
 
 
 def withdraw(book: Book, name: str, reason: str) -> WithdrawalResult:
     if not reason.strip():
         raise InputError("withdraw needs --reason, which goes in the store's log.")
     project, scorings = book.project, read_state(book.project).scorings
-    kind, batch = find_received(project, name, lambda batch: not batch.receipt.withdrawn)
+    kind, batch = find_received(project, name, _may_be_meant)
     receipt = batch.receipt
     result = WithdrawalResult(file=receipt.source, kind=kind, batch=batch.name)
     if receipt.withdrawn:
@@ -90,6 +62,11 @@ def withdraw(book: Book, name: str, reason: str) -> WithdrawalResult:
         m.version for m in registry.manifests(project) if m.lineage.has_read(receipt.sha256)
     ]
     return result
+
+
+def _may_be_meant(batch: Batch) -> bool:
+    """Whoever withdraws a file that its correction has replaced must not lose the correction."""
+    return not batch.receipt.withdrawn or batch.receipt.replaced_by is not None
 
 
 def _remark(book: Book, remaining: list[Scoring]) -> Iterator[tuple[Scoring, list[Path], int]]:

@@ -16,7 +16,8 @@ from scipy import stats
 from oddsmith.common import sidecar
 from oddsmith.engine.decisions import decide
 from oddsmith.engine.engine import Engine
-from oddsmith.schemas.profile import ColumnProfile, Finding, Hold, Profile
+from oddsmith.schemas.profile import ColumnProfile, Profile
+from oddsmith.schemas.receipt import Finding, Hold
 from oddsmith.validation import breaks
 from oddsmith.validation.breaks import Comparison
 from oddsmith.validation.causes import describe_break
@@ -41,7 +42,7 @@ def unmet(suite: Suite, rows: pd.DataFrame) -> list[tuple[dict[str, Any], bool]]
     return list(sidecar.call("oddsmith.validation.expectations:unmet_expectations", suite, rows))
 
 
-def find_hold(
+def find_breaks(
     rows: pd.DataFrame,
     engine: Engine,
     profile: Profile,
@@ -87,13 +88,16 @@ def find_hold(
     changed = _share_changed(
         rows, engine, {name: compared[name] for name in broken}, _misaligned(broken)
     )
-    if changed < _LEAST_CHANGED:
-        return None
     findings = [
-        Finding(columns=[name], pattern=found[0], words=describe_break(name, found[0], compared))
+        Finding(subjects=[name], pattern=found[0], words=describe_break(name, found[0], compared))
         for name, found in broken.items()
     ]
-    return Hold(findings=findings, rows=of, decisions_changed=round(changed * of))
+    return Hold(findings=findings, decisions_changed=round(changed * of))
+
+
+def is_material(hold: Hold | None, rows: int) -> bool:
+    """A break in a column that hardly decides anything holds no file."""
+    return hold is not None and (hold.decisions_changed or 0) >= _LEAST_CHANGED * rows
 
 
 def _misaligned(broken: Mapping[str, list[str]]) -> set[str]:

@@ -60,7 +60,7 @@ class Comparison:
 
     @cached_property
     def _numbers(self) -> Floats:
-        return self.values.to_numpy(float)[self._atoms == self._first]
+        return np.asarray(self.values.to_numpy(float)[self._atoms == self._first])
 
     @cached_property
     def pile(self) -> tuple[float, float]:
@@ -132,7 +132,7 @@ class Comparison:
         new_codes = rise[first] >= _NEW_CODES_RISE or (lost >= 0.02 and rise[first] >= lost / 2)
         # Booked loans are a select group. Applicants add to every range of them, and empty none.
         is_wider = of_booked_loans and bool((now >= _LEAST_BOOKED * before)[before >= 0.05].all())
-        far = rise[first] >= _FAR_RISE and not (is_wider and self._has_a_longer_tail)
+        far = is_number and rise[first] >= _FAR_RISE and not (is_wider and self._has_a_longer_tail)
         for pattern, cells in (
             (BLANKS, piled & (cell == 0)),
             (
@@ -153,7 +153,8 @@ class Comparison:
     @property
     def _piles_at_an_end(self) -> bool:
         known = np.array(self.reference.quantiles)
-        return min(np.sum(known < self.pile[0]), np.sum(known > self.pile[1])) <= _END * len(known)
+        beyond = min(np.sum(known < self.pile[0]), np.sum(known > self.pile[1]))
+        return bool(beyond <= _END * len(known))
 
     @property
     def _has_a_longer_tail(self) -> bool:

@@ -31,7 +31,7 @@ def unmet_expectations(
         try:
             loaded = gx.ExpectationSuite(name="oddsmith", expectations=suite["expectations"])
         except (GreatExpectationsError, ValueError, TypeError, KeyError) as error:
-            raise InputError(f"Great Expectations cannot load it: {error}") from None
+            raise InputError(f"Great Expectations says: {error}") from None
         # Any fuller result would quote the values that failed.
         results = batch.validate(loaded, result_format="BOOLEAN_ONLY").results
     return [

@@ -21,7 +21,7 @@ def build_profile(rows: pd.DataFrame, columns: Mapping[str, Column], pds: Floats
     profiles = {name: describe(rows[name], column) for name, column in columns.items()}
     for name, profile in profiles.items():
         if profile.labels:
-            risks = pd.Series(pds).groupby(atoms_of(rows[name], profile)).mean()
+            risks = pd.Series(pds).groupby(pd.Series(atoms_of(rows[name], profile))).mean()
             profile.risks = {
                 str(key): _rounded(risk) for key, risk in risks.items() if key != OTHER
             }
@@ -62,7 +62,7 @@ def describe(values: pd.Series, column: Column) -> ColumnProfile:
         )
     )
     atoms = atoms_of(values, profile)
-    profile.shares = {key: _rounded(np.mean(atoms == key)) for key in profile.shares}
+    profile.shares = {key: _rounded(float(np.mean(atoms == key))) for key in profile.shares}
     if len(numbers := values.to_numpy(float)[atoms == OTHER]):
         places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         profile.quantiles = list(map(_rounded, np.quantile(numbers, places, method="inverted_cdf")))

@@ -48,6 +48,7 @@ class Validated:
     """`KEYS`, for each row whose key is sound."""
     failing: Path | None
     """The rows that failed, with their reasons."""
+    unknown_outcomes: int
 
 
 def validate_batch(
@@ -102,7 +103,9 @@ def validate_batch(
         failures=sorted(failures.values(), key=lambda failure: (-failure.rows, failure.first_row)),
         notes=[f"{name}: {note}" for note in notes],
     )
-    return Validated(reader, summary, repeats, keys, failing if failures else None)
+    return Validated(
+        reader, summary, repeats, keys, failing if failures else None, counts["unknown"]
+    )
 
 
 def refuse_if_too_many_fail(summary: ValidationSummary, allowed: float, quarantine: Path) -> None:

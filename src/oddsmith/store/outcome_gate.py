@@ -22,10 +22,10 @@ from oddsmith.store.intake import Delivery
 from oddsmith.store.loans import Loans
 from oddsmith.store.received import Batch
 from oddsmith.store.versions import Version
-from oddsmith.validation.outcomes import WORDS, Evidence, Tally, find_faults
+from oddsmith.validation.outcomes import INCOMPLETE, WORDS, Evidence, Tally, find_faults
 from oddsmith.validation.rows import Validated
 
-_MOST_COMPARED = 50_000
+_MOST_COMPARED, _NEARLY = 50_000, 0.1
 
 # `told` is what the file has to say of each loan; a later row corrects an earlier one.
 _TOLD = """
@@ -65,9 +65,17 @@ def receive_outcomes(
         ) as loans:
             gate = _Gate(book, loans, champion)
             verdicts = [gate.judge(batch) for batch in waiting]
+            if not all(batch.receipt.is_held for batch in verdicts):
+                # A later file may hold the outcomes that an earlier one lacked.
+                verdicts = [gate.judge(b) if _lacks_loans(b) else b for b in verdicts]
         holds.record_verdicts(book, "outcomes", waiting, verdicts, outcome_reading(settings))
     delivery.held = holds.held(project, "outcomes")
     return delivery
+
+
+def _lacks_loans(batch: Batch) -> bool:
+    hold = batch.receipt.hold
+    return hold is not None and all(one.pattern in INCOMPLETE for one in hold.findings)
 
 
 class _Gate:
@@ -112,8 +120,11 @@ class _Gate:
 
     def _evidence(self, batch: Batch, validated: Validated) -> Evidence:
         one, share = self._loans.one, self._loans.rule.mature_share
-        complete = f"""(FROM after WHERE part IN (SELECT part FROM after GROUP BY part
-            HAVING count(*) FILTER (reported AND booked) >= {share} * count(*) FILTER (booked)))"""
+        reach = f"""(SELECT part, count(*) FILTER (reported AND booked)
+            / greatest(count(*) FILTER (booked), 1) AS covered FROM after GROUP BY part)"""
+        (completes,) = one(f"SELECT count(*) > 0 FROM {reach} WHERE covered >= {share}")
+        unreported = f"""SELECT pd FROM after JOIN {reach} USING (part)
+            WHERE {completes} AND covered >= {share - _NEARLY} AND booked AND NOT reported"""
         failing = validated.failing and parquet_files([validated.failing])
         reversals = one("""
             SELECT count(*) FILTER (was = 1 AND says = 0),
@@ -129,8 +140,8 @@ class _Gate:
                 *one("""SELECT count(bad), count(*) FILTER (bad = 1) FROM records
                     ANTI JOIN (FROM matched WHERE loans = 1) USING (arrival)""")
             ),
-            self._run(f"SELECT pd FROM {complete} WHERE booked AND NOT reported").df(),
-            one(f"SELECT count(*) > 0 FROM {complete}")[0],
+            self._run(unreported).df(),
+            completes,
             *reversals,
         )
 

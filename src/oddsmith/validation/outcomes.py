@@ -13,6 +13,7 @@ from scipy import special, stats
 from oddsmith.schemas.receipt import Finding
 
 WORDS = "unknown words"
+NO_BADS, LEFT_OUT = INCOMPLETE = ("no bads", "bads left out")
 
 _SURE, _LIKELY = 1e-4, 0.01
 _MATERIAL = 0.05
@@ -42,7 +43,7 @@ class Evidence:
     unmatched: Tally
     """Rows with an outcome, and no loan."""
     unreported: pd.DataFrame
-    """The `pd` of each booked loan that has no outcome, in the cohorts that the file completes."""
+    """The `pd` of each booked loan that has no outcome, in cohorts that are nearly complete."""
     completes: bool
     cured: int
     defaulted_late: int
@@ -143,7 +144,7 @@ def _one_class(file: Evidence, scored: pd.DataFrame) -> Iterator[Finding]:
     no_bads = not (file.loans["bad"].any() or file.known_bads or file.words)
     if file.completes and no_bads and stats.poisson.cdf(0, expected / 2) < _SURE:
         yield Finding(
-            pattern="no bads",
+            pattern=NO_BADS,
             words=f"None of its {len(file.loans):,} loans is bad, where about {expected:,.0f} were"
             " expected. Likely cause: the flag was never set.",
         )
@@ -153,10 +154,10 @@ def _bads_left_out(unreported: "pd.Series[float]", scored: pd.DataFrame) -> Iter
     approved = scored[~scored["declined"]]
     bads = approved["bad"].sum()
     if len(unreported) > 2 * _MATERIAL * bads and (
-        _chance_of_riskier(unreported, approved["pd"]) < _SURE
+        _chance_of_riskier(unreported, approved["pd"]) < _LIKELY / 10
     ):
         yield Finding(
-            pattern="bads left out",
+            pattern=LEFT_OUT,
             words=f"It gives no outcome for {len(unreported):,} approved loans, whose PDs are far"
             f" higher than the others' ({unreported.mean():.1%} against"
             f" {approved['pd'].mean():.1%}); {bads:,} others are bad. Likely cause: bad loans have"

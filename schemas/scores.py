@@ -84,3 +84,5 @@ class BatchRecord(Record):
     files: dict[str, str]
     """The SHA-256 of each part."""
     withdrawn: bool = False
+    reasons_by_level: bool = False
+    """False where each reason is only its attribute's name or set wording, as they once were."""

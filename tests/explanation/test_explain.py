@@ -67,7 +67,7 @@ def test_the_latest_decision_of_record_is_shown_under_its_own_policy(keyed):
         "decision of record",
         "rescore",
     ]
-    assert set(shown["reasons"]) == {"debt", "home"}
+    assert set(shown["reasons"]) == {"debt is too high", "home is rent"}
 
 
 def test_options_pick_another_entry(keyed):
@@ -93,8 +93,9 @@ def test_the_boosters_effects_add_up_and_lime_agrees_on_the_leader(unkeyed):
     assert shown["base_score"] + sum(effects.values()) == pytest.approx(shown["score"])
     assert shown["lime"]["model_prediction"] == pytest.approx(shown["pd"])
     leader = shown["lime"]["weights"][0]
-    assert leader["attribute"] == max(effects, key=lambda name: abs(effects[name]))
-    assert leader["weight"] * effects[leader["attribute"]] < 0
+    risks = {part["attribute"]: part["contribution"] for part in shown["attributes"]}
+    assert leader["attribute"] == max(risks, key=lambda name: abs(risks[name]))
+    assert leader["weight"] * risks[leader["attribute"]] > 0
 
 
 def test_a_bare_position_serves_only_where_one_file_has_it(unkeyed):

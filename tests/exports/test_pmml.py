@@ -25,12 +25,12 @@ def test_edge_values_get_the_cards_score_pd_and_reasons(card, swapped_card):
 def test_it_is_a_version_4_4_scorecard_with_reason_codes(card):
     document = ElementTree.fromstring(card_as_pmml(card))
     assert (document.tag, document.get("version")) == ("{http://www.dmg.org/PMML-4_4}PMML", "4.4")
-    codes = [one.get("reasonCode") for one in document.iterfind("{*}Scorecard//{*}Characteristic")]
-    assert codes == card.model.reason_wordings()
+    codes = {one.get("reasonCode") for one in document.iterfind("{*}Scorecard//{*}Attribute")}
+    assert {"=1+1", "debt is too high", "debt is missing", "age was not given"} <= codes
 
 
 def test_text_that_xml_cannot_hold_is_refused(card):
-    attributes = [replace(card.attributes[1], reason="bell\a")]
+    attributes = [replace(card.attributes[1], reasons=["bell\a"])]
     with pytest.raises(InputError, match="branch holds a control character"):
         card_as_pmml(replace(card, attributes=attributes))
 

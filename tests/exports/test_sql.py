@@ -141,7 +141,13 @@ def test_a_wide_card_with_thousands_of_categories_and_tied_reasons_runs():
 def test_hostile_text_reads_back_as_text_in_other_dialects(card, dialect):
     (query,) = sqlglot.parse(card_as_sql(card, dialect=dialect), dialect)
     texts = {node.name for node in query.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
-    assert {HOSTILE, "'; drop table applicants", "back\\slash\\", "a\nb", "*/ --"} <= texts
+    assert {
+        f"{HOSTILE} is missing",
+        "'; drop table applicants",
+        "back\\slash\\",
+        "a\nb",
+        "*/ --",
+    } <= texts
     assert HOSTILE in {node.name for node in query.find_all(sqlglot.exp.Column)}
 
 

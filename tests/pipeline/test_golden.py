@@ -25,8 +25,13 @@ def test_a_released_store_scores_as_it_did(released):
     applicants = read_table(released.root / "applicants.csv")
     expected = pd.read_csv(released.root / "expected.csv")
     scores = released.scores_of(applicants)
-    for column in ("score", "grade", "decision", "reason_1"):
+    for column in ("score", "grade", "decision"):
         assert scores[column].fillna("").tolist() == expected[column].fillna("").tolist()
+    # The release gave the attribute's name alone, and gave it for under half a point too.
+    given = scores["reason_1"].notna()
+    assert given[scores["decision"] == "decline"].all()
+    named = scores["reason_1"].str.split().str[0]
+    assert named[given].tolist() == expected["reason_1"][given].tolist()
     booster = load_version(released.root).models.booster
     assert booster.points(applicants) == pytest.approx(expected["booster_score"], abs=1e-9)
 
@@ -43,6 +48,7 @@ def test_the_documented_queries_give_the_same_rows_and_every_decision_is_explain
     for _, row in released.ledger().groupby("batch", observed=True).head(1).iterrows():
         shown = released.run("explain", row["loan_id"], "--model", row["model_version"])
         assert shown["score"] == row["score"]
+        assert shown["reasons"] == row.filter(like="reason_").dropna().tolist()
 
 
 def test_the_first_stores_history_still_serves(copy):

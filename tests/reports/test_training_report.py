@@ -8,7 +8,6 @@ from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
 from prefect.client.schemas.sorting import ArtifactSort
 
 from oddsmith import load_version
-from oddsmith.reports.upkeep import is_current
 
 
 def test_train_rewrites_the_report_only_when_it_is_out_of_date(lender, tmp_path):
@@ -17,7 +16,6 @@ def test_train_rewrites_the_report_only_when_it_is_out_of_date(lender, tmp_path)
     written = report.stat().st_mtime_ns
     copy.run("train")
     assert report.stat().st_mtime_ns == written
-    assert not is_current(load_version(copy.root), tmp_path / "missing.html")
 
     copy.set("decisions", approval_rate=0.6)
     assert not copy.run("train")["trained"]

@@ -152,13 +152,15 @@ def _name_groups(pre: PreBins, level_of: Integers) -> list[str]:
     for key, place in in_order:
         if place < pre.ordinary:
             members[levels[place]].append(pre.spellings.get(key, key))
-    labels = []
-    for names in members:
-        label = ", ".join(names[:_NAMES_IN_A_LABEL]) or "No category"
-        if len(names) > _NAMES_IN_A_LABEL:
-            label += f" and {len(names) - _NAMES_IN_A_LABEL:,} more"
-        labels.append(f'"{label}"' if label in _RESERVED_LABELS else label)
-    return labels
+    labels = map(name_group, members)
+    return [f'"{label}"' if label in _RESERVED_LABELS else label for label in labels]
+
+
+def name_group(names: list[str]) -> str:
+    """The first few of these categories, and how many more there are."""
+    more = len(names) - _NAMES_IN_A_LABEL
+    label = ", ".join(names[:_NAMES_IN_A_LABEL]) or "No category"
+    return f"{label} and {more:,} more" if more > 0 else label
 
 
 def _distinct(labels: list[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The boosted model as a scikit-learn estimator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,17 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from oddsmith.binning.column_estimator import ColumnEstimator
 from oddsmith.binning.leaks import LeakCheck, leaks_in
 from oddsmith.binning.training_set import TrainingSet
-from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
+from oddsmith.boosting.coder import BLANK_ROUTE, LEVELS, NO_ANSWER, NO_INFORMATION, Coder
 from oddsmith.boosting.folds import SLICES, assign_folds
 from oddsmith.boosting.forest import Forest, as_lightgbm_input
 from oddsmith.boosting.kernels import Codes
 from oddsmith.boosting.recipe import Overrides
 from oddsmith.boosting.scorer import Scorer
+from oddsmith.boosting.wording import word_routes
 from oddsmith.common.arrays import Floats
 from oddsmith.common.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.common.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
-from oddsmith.scoring.reasons import ReasonBaseline
+from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable
 from oddsmith.scoring.scale import ScoreScale
 
 # Not a power of two, at which the rows of a chunk would fight for the same cache lines.
@@ -153,6 +154,16 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         self._attribute_of = np.repeat(np.arange(len(coders)), [len(c.codes) for c in coders])
         self._scorer = Scorer(forest, len(tables))
         self.base_log_odds_ = forest.mean
+        self._routers = [replace(coder, blank_level=BLANK_ROUTE) for coder in coders]
+        self._blank_levels = np.array([coder.blank_level for coder in coders], np.uint8)[:, None]
+        scales = np.searchsorted(self._attribute_of, np.arange(len(coders)))
+        risks = abs(self.scale_.factor) * self._scorer.main_effects()[scales]
+        self.reason_table_ = ReasonTable(
+            [
+                word_routes(coder, self._wording(coder.name), risk[: coder.ordinary_levels])
+                for coder, risk in zip(coders, risks, strict=True)
+            ]
+        )
 
     def points(self, X: Any) -> Floats:
         """The total score of each row. It is not rounded.
@@ -179,9 +190,10 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         X
             Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
         """
-        return self._evaluate(self._levels(X))
+        return self._evaluate(self._routes(X))
 
-    def _evaluate(self, levels: Codes) -> Evaluation:
+    def _evaluate(self, routes: Codes) -> Evaluation:
+        levels = self._levels_of(routes)
         shape = levels.T.shape
         log_odds, worst = np.empty(shape[0]), np.empty(shape[0])
         contributions, lost = np.empty(shape), np.empty(shape, dtype=np.bool_)
@@ -205,16 +217,22 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
 
         _in_chunks(explain, shape[0])
         score_of = self.scale_.score_of_log_odds
-        return Evaluation(score_of(log_odds), contributions, lost, score_of(worst))
+        return Evaluation(score_of(log_odds), contributions, lost, score_of(worst), routes)
 
     def _levels(self, X: Any) -> Codes:
+        return self._levels_of(self._routes(X))
+
+    def _levels_of(self, routes: Codes) -> Codes:
+        return np.where(routes == BLANK_ROUTE, self._blank_levels, routes)
+
+    def _routes(self, X: Any) -> Codes:
         """A row for each attribute, a column for each applicant."""
         self._require_fitted()
         return self._code(
             X,
             self.attribute_names_,
-            lambda place, column: self._coders[place].levels(column),
-            lambda place, value: self._coders[place].level_of_one(value).item(),
+            lambda place, column: self._routers[place].levels(column),
+            lambda place, value: self._routers[place].level_of_one(value).item(),
             np.uint8,
         )
 

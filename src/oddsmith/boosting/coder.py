@@ -15,6 +15,8 @@ from oddsmith.common.columns import as_numbers, distinct_values
 
 LEVELS = 256
 NO_ANSWER, NO_INFORMATION = 254, 255
+BLANK_ROUTE = 253
+"""No other value has this level, so it can keep blanks apart from what they score as."""
 
 
 @dataclass(frozen=True)

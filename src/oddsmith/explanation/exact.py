@@ -20,11 +20,11 @@ class Part:
     contribution: float
     """In log-odds of bad."""
     effect: float
-    """The contribution, in points of the score."""
+    """The points that it adds to the score of the reasons' reference."""
     shortfall: float
-    """The points, on the risky side, by which it differs from the reasons' reference."""
+    """The effect, counted on the risky side."""
     reason: str
-    """The wording under which it is ranked."""
+    """What is said of this value, if it counts against the applicant."""
     level: str | None = None
     points: float | None = None
     """The level and the points that the printed card gives; None for the booster."""
@@ -33,12 +33,9 @@ class Part:
 @dataclass(frozen=True)
 class Breakdown:
     base_score: float
-    """The score of the average log-odds. With the parts' effects it adds up to the applicant's."""
+    """The reference's score. With the parts' effects it adds up to the applicant's."""
     parts: list[Part]
     """The riskiest first."""
-
-    def shortfall(self, reason: str) -> float:
-        return sum(part.shortfall for part in self.parts if part.reason == reason)
 
 
 def break_down(
@@ -47,27 +44,23 @@ def break_down(
     """`applicant` is a table of one row."""
     evaluation, factor = model.evaluate(applicant), model.scale_.factor
     reference = model.reason_reference(cutoff_pd=cutoff_pd, method=method)
+    contributions, reasons = evaluation.contributions[0], model.reason_table_.by_route
+    excess = (contributions - reference).tolist()
     parts = [
         Part(
             attribute=name,
             value=_plain(applicant[name].iloc[0]),
             no_information=bool(evaluation.no_information[0, place]),
-            contribution=contribution,
-            effect=-factor * contribution,
-            shortfall=abs(factor) * (contribution - float(reference[place])),
-            reason=reason,
+            contribution=float(contributions[place]),
+            effect=-factor * excess[place],
+            shortfall=abs(factor) * excess[place],
+            reason=reasons[place][evaluation.routes[place, 0]],
         )
-        for place, (name, reason, contribution) in enumerate(
-            zip(
-                model.attribute_names_,
-                model.reason_wordings(),
-                evaluation.contributions[0].tolist(),
-                strict=True,
-            )
-        )
+        for place, name in enumerate(model.attribute_names_)
     ]
-    parts.sort(key=lambda part: -part.contribution)
-    return Breakdown(float(model.scale_.score_of_log_odds(model.base_log_odds_)), parts)
+    parts.sort(key=lambda part: -part.shortfall)
+    base = model.scale_.score_of_log_odds(model.base_log_odds_ + reference.sum())
+    return Breakdown(float(base), parts)
 
 
 def _plain(value: Any) -> float | str | None:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sys import float_info
 from typing import TYPE_CHECKING, Self
@@ -15,7 +15,6 @@ from oddsmith.common.cells import text
 from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Column
 from oddsmith.schemas.policy import Policy
-from oddsmith.scoring.reasons import SHORTFALL_STEP
 
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
@@ -30,7 +29,8 @@ PADDING = "".join(
 class Attribute:
     bins: AttributeBins
     points: list[float]
-    reason: str
+    reasons: Sequence[str]
+    """The reason for each level, and then for a blank, an unseen value and a lost one."""
     baseline: float
     """The points that an applicant's are set against, to find reasons."""
     column: Column | None
@@ -39,6 +39,14 @@ class Attribute:
     @property
     def name(self) -> str:
         return self.bins.name
+
+    @property
+    def blank_reason(self) -> str:
+        return self.reasons[len(self.points)]
+
+    @property
+    def lost_reason(self) -> str:
+        return self.reasons[-1]
 
     def spellings(self) -> dict[str, int]:
         """Each known category's level, under its key and under the key with accents apart."""
@@ -87,25 +95,20 @@ class ExportedCard:
             cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
         )
         attributes = []
-        for name, reason, contribution in zip(
-            model.attribute_names_, model.reason_wordings(), reference, strict=True
+        for name, reasons, contribution in zip(
+            model.attribute_names_, model.reason_table_.by_route, reference, strict=True
         ):
             points, count = model.points_[name], model.figures_[name].count
             baseline = float(count @ points / count.sum() - model.scale_.factor * contribution)
             column = (columns or {}).get(name)
             attributes.append(
-                Attribute(model.bins_[name], points.tolist(), reason, baseline, column)
+                Attribute(model.bins_[name], points.tolist(), reasons, baseline, column)
             )
         return cls(model, policy, version, id_column, attributes)
 
     @property
     def higher_is_safer(self) -> bool:
         return self.model.scale_.factor > 0
-
-    @property
-    def shortfall_step(self) -> float:
-        """`SHORTFALL_STEP` in points. It is negative where higher scores are riskier."""
-        return SHORTFALL_STEP * self.model.scale_.factor
 
     def riskiest_score(self, highest_pd: float) -> float:
         """The riskiest score whose PD is at most `highest_pd`.
@@ -140,5 +143,5 @@ class ExportedCard:
 
 
 def _texts(attribute: Attribute) -> Iterator[str]:
-    yield from (attribute.name, attribute.reason)
+    yield from (attribute.name, *attribute.reasons)
     yield from (*attribute.bins.categories, *attribute.bins.words)

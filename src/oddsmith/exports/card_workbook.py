@@ -39,9 +39,11 @@ def write_card_workbook(
     """`left_out` gives the reason for each attribute that the card was never offered."""
     levels = card.model.table().filter(list(_LEVEL_HEADERS)).rename(columns=_LEVEL_HEADERS)
     points = [
-        (attribute.name, label, earned, attribute.reason)
+        (attribute.name, label, earned, reason)
         for attribute in card.attributes
-        for label, earned in zip(attribute.bins.labels, attribute.points, strict=True)
+        for label, earned, reason in zip(
+            attribute.bins.labels, attribute.points, attribute.reasons, strict=False
+        )
     ]
     if not card.attributes:
         points = [("Everyone", "", card.model.base_points_, "")]

@@ -10,12 +10,13 @@ from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.exports.card import PADDING, Attribute, ExportedCard
-from oddsmith.scoring.reasons import group_by_wording
+from oddsmith.scoring.reasons import LEAST_POINTS
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONSTANT = re.compile("(<Constant [^>]*>)([^<]*)")
 _BLANK = "?"
 """The one of `BLANK_TEXTS` that stands for them all."""
+_TOO_SMALL = "(the rest are too small to be reasons)"
 # Evaluators disagree on escapes and spaces inside an Array, so such categories stand alone.
 _PLAIN = re.compile(r'[^\s"\\]+( [^\s"\\]+)*')
 
@@ -100,38 +101,44 @@ def _derived_fields(card: ExportedCard, attribute: Attribute) -> Iterator[Elemen
 
 
 def _characteristics(card: ExportedCard) -> Iterator[Element]:
-    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
-    # Each reason's baseline gives way by a little more than the last's, all within half a step.
-    # Rounding noise then invents no reason, and every evaluator gives a tie to the earlier one.
-    give = {group: (group + 1) / (2 * len(wordings)) for group in range(len(wordings))}
-    for attribute, group in zip(card.attributes, group_of.tolist(), strict=True):
+    for attribute in card.attributes:
         field = _compared(card, attribute)
-        levels = _number_levels if attribute.bins.kind == "number" else _category_levels
+        routes = _number_routes if attribute.bins.kind == "number" else _category_routes
+        points = [attribute.points[level] for level in attribute.bins.level_of_route]
         yield _element(
             "Characteristic",
             *(
-                _element("Attribute", test, partialScore=attribute.points[level])
-                for test, level in levels(attribute, field)
+                _element(
+                    "Attribute", test, partialScore=points[at], reasonCode=attribute.reasons[at]
+                )
+                for test, at in routes(attribute, field)
             ),
             name=attribute.name,
-            reasonCode=attribute.reason,
-            baselineScore=attribute.baseline - give.pop(group, 0) * card.shortfall_step,
+            baselineScore=attribute.baseline,
         )
+    # PMML has no least shortfall. This adds no points, and ranks where the reasons end.
+    yield _element(
+        "Characteristic",
+        _element("Attribute", _element("True"), partialScore=0),
+        name=_own_name(card, "least reason"),
+        reasonCode=_TOO_SMALL,
+        baselineScore=LEAST_POINTS if card.higher_is_safer else -LEAST_POINTS,
+    )
 
 
-def _number_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+def _number_routes(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
     """The first test that holds decides."""
     bins = attribute.bins
-    yield _element("SimplePredicate", field=field, operator="isMissing"), bins.blank
-    for code, level in bins.codes.items():
-        yield _test(field, "equal", code), level
+    yield _element("SimplePredicate", field=field, operator="isMissing"), len(bins.labels)
+    for code in bins.codes:
+        yield _test(field, "equal", code), bins.route_value(code)
     for level, cut in enumerate(bins.cuts):
         yield _test(field, "lessThan", cut), level
     yield _element("True"), len(bins.cuts)
 
 
-def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
-    yield _test(field, "equal", _BLANK), attribute.bins.blank
+def _category_routes(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+    yield _test(field, "equal", _BLANK), len(attribute.bins.labels)
     for level, keys in attribute.spellings_by_level().items():
         if plain := [f'"{key}"' for key in keys if _PLAIN.fullmatch(key)]:
             array = _element("Array", n=len(plain), type="string")
@@ -140,7 +147,7 @@ def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element
         yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
     # With no test that holds, the row gets no score.
     others = [_test(field, "equal", key) for key in attribute.allowed() or ()] or [_element("True")]
-    yield from ((test, attribute.bins.unknown) for test in others)
+    yield from ((test, len(attribute.reasons) - 1) for test in others)
 
 
 def _outputs(card: ExportedCard) -> Iterator[Element]:
@@ -151,19 +158,34 @@ def _outputs(card: ExportedCard) -> Iterator[Element]:
     pd = _apply("/", _constant(1.0), _apply("+", _constant(1.0), odds))
     yield _typed("OutputField", _own_name(card, "pd"), "double", pd, feature="transformedValue")
 
-    first, *later = (_own_name(card, name) for name in REASON_COLUMNS)
-    yield _typed("OutputField", first, "string", feature="reasonCode", rank=1)
-    # With fewer than four reasons, some evaluators repeat the last; a repeat is left blank.
-    previous = first
-    for rank, name in enumerate(later, 2):
-        code = _own_name(card, f"reason_code_{rank}")
+    yield from _reason_outputs(card, score)
+
+
+def _reason_outputs(card: ExportedCard, score: str) -> Iterator[Element]:
+    """The codes that rank before `_TOO_SMALL`; for a decline with none, the one after it."""
+    codes = [_own_name(card, f"reason_code_{rank}") for rank in range(1, len(REASON_COLUMNS) + 1)]
+    for rank, code in enumerate(codes, 1):
         yield _typed(
             "OutputField", code, "string", feature="reasonCode", rank=rank, isFinalResult="false"
         )
-        is_new = _apply("notEqual", _field(code), _field(previous))
-        reason = _apply("if", is_new, _field(code))
-        yield _typed("OutputField", name, "string", reason, feature="transformedValue")
-        previous = code
+
+    def if_reason(code: str, then: Element, *otherwise: Element) -> Element:
+        # Past the last code, some evaluators repeat it and others give a missing value.
+        is_reason = _apply("notEqual", _field(code), _constant(_TOO_SMALL))
+        return _apply(
+            "if", _apply("isNotMissing", _field(code)), _apply("if", is_reason, then, *otherwise)
+        )
+
+    riskier = "lessThan" if card.higher_is_safer else "greaterThan"
+    declined = _apply(riskier, _field(score), _constant(card.riskiest_score(card.policy.cutoff_pd)))
+    last_resort = _apply("if", declined, if_reason(codes[1], _field(codes[1])))
+    for rank, name in enumerate(REASON_COLUMNS):
+        reason = _field(codes[rank])
+        for code in codes[rank::-1]:
+            reason = if_reason(code, reason, *([] if rank else [last_resort]))
+        yield _typed(
+            "OutputField", _own_name(card, name), "string", reason, feature="transformedValue"
+        )
 
 
 def _compared(card: ExportedCard, attribute: Attribute) -> str:

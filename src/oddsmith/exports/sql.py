@@ -11,6 +11,7 @@ from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
 from oddsmith.exports.sql_inputs import PORTABLE, TESTED_DIALECTS, CategoryInput, NumberInput
+from oddsmith.exports.sql_reasons import reason_keys, reason_number, worded
 from oddsmith.exports.sql_terms import (
     Sql,
     approximate,
@@ -27,7 +28,6 @@ from oddsmith.exports.sql_terms import (
 )
 from oddsmith.schemas.policy import APPROVE, DECLINE, REFER
 from oddsmith.schemas.scores import MODEL_VERSION, RESERVED_NAMES
-from oddsmith.scoring.reasons import group_by_wording
 
 DEFAULT_TABLE = "applicants"
 DIALECTS = (PORTABLE, *sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql", "solr", "tableau"}))
@@ -50,9 +50,9 @@ def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEF
     ]
     steps = _Steps(_table(table), materialized=dialect in TESTED_DIALECTS)
     shown = {name: f"shown_{place}" for place, name in enumerate(_shown(card), 1)}
-    _find_points(steps, inputs, shown)
-    wordings, keys = _add_up(steps, card, inputs)
-    results = _results(card, wordings, _rank(steps, keys))
+    _find_points(steps, card, inputs, shown)
+    keys = _add_up(steps, card, inputs)
+    results = _results(card, _rank(steps, keys))
     query = steps.select({name: column(own) for name, own in shown.items()} | results)
     if dialect in ("tsql", "fabric"):
         _mark_as_unicode(query)
@@ -100,7 +100,9 @@ def _shown(card: ExportedCard) -> list[str]:
     return [card.id_column]
 
 
-def _find_points(steps: _Steps, inputs: Inputs, shown: Mapping[str, str]) -> None:
+def _find_points(
+    steps: _Steps, card: ExportedCard, inputs: Inputs, shown: Mapping[str, str]
+) -> None:
     read: dict[str, Sql] = {}
     for one in inputs:
         read |= one.read(_source(one.attribute.name))
@@ -113,15 +115,13 @@ def _find_points(steps: _Steps, inputs: Inputs, shown: Mapping[str, str]) -> Non
     numbers = [one.name("text") for one in inputs if isinstance(one, NumberInput)]
     steps.add("values", {one.name("value"): one.value() for one in inputs}, keep=numbers)
     fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
-    steps.add("points", {one.name("points"): one.points() for one in inputs} | {_FAULT: fault})
+    points = {one.name("points"): one.points() for one in inputs}
+    reasons = {one.name("reason"): reason_number(card, one) for one in inputs}
+    steps.add("points", points | reasons | {_FAULT: fault})
 
 
-def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str], list[str]]:
-    """Returns the reasons' wordings, and the columns by which they rank.
-
-    A reason's key is its shortfall in whole steps, followed by digits that name the reason and
-    give a tie to the earlier one.
-    """
+def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> list[str]:
+    """Returns the columns by which the reasons rank."""
     riskiest = min if card.higher_is_safer else max
 
     def earned(one: NumberInput | CategoryInput, *, at_worst: bool = False) -> Sql:
@@ -134,24 +134,10 @@ def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str
         points = total([base, *(earned(one, at_worst=at_worst) for one in inputs)])
         return case([(equal(column(_FAULT), exact(0)), points)])
 
-    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
-    keys: dict[str, Sql] = {}
-    for group in range(len(wordings)):
-        shortfall = total(
-            exp.Paren(this=minus(approximate(one.attribute.baseline), earned(one)))
-            for one, its_group in zip(inputs, group_of, strict=True)
-            if its_group == group
-        )
-        in_steps = divide(exp.Paren(this=shortfall), approximate(card.shortfall_step))
-        whole = exp.Floor(this=total([in_steps, exact(0.5)]))
-        shifted = exp.Mul(
-            this=exp.Cast(this=whole, to=exp.DataType.build("bigint")),
-            expression=exact(len(wordings)),
-        )
-        keys[f"key_{group + 1}"] = total([shifted, exact(len(wordings) - 1 - group)])
+    keys = reason_keys(card, inputs, earned)
     steps.add("totals", {_SCORE: score(at_worst=False), _WORST: score(at_worst=True)} | keys)
     steps.carried += [_SCORE, _WORST]
-    return wordings, list(keys)
+    return list(keys)
 
 
 def _rank(steps: _Steps, keys: list[str]) -> list[str]:
@@ -186,7 +172,7 @@ def _rank(steps: _Steps, keys: list[str]) -> list[str]:
     return keys
 
 
-def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict[str, Sql]:
+def _results(card: ExportedCard, ranked: list[str]) -> dict[str, Sql]:
     policy, scale = card.policy, card.model.scale_
 
     def passes(score: str, highest_pd: float) -> Sql:
@@ -196,13 +182,13 @@ def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict
     def if_scored(branches: list[tuple[Sql, Sql]], default: Sql | None = None) -> Sql:
         return case([(is_null(column(_SCORE)), exp.Null()), *branches], default)
 
-    def reason(key: str | None) -> Sql:
+    def reason(name: str, key: str | None) -> Sql:
         if key is None:
             return exp.Cast(this=exp.Null(), to=exp.DataType.build("text"))
-        count = len(wordings)
-        named = [(exact(count - 1 - group), text(words)) for group, words in enumerate(wordings)]
-        wording = case(named, of=exp.Mod(this=column(key), expression=exact(count)))
-        return if_scored([(exp.GTE(this=column(key), expression=exact(count)), wording)])
+        declined = exp.Not(this=exp.Paren(this=passes(_SCORE, policy.cutoff_pd)))
+        return if_scored(
+            [worded(card, column(key), declined if name == REASON_COLUMNS[0] else None)]
+        )
 
     above_even = exp.Paren(this=minus(column(_SCORE), approximate(scale.offset)))
     odds = exp.Exp(this=divide(above_even, approximate(scale.factor)))
@@ -216,7 +202,7 @@ def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict
             [(approved, text(APPROVE)), (passes(_SCORE, policy.cutoff_pd), text(REFER))],
             text(DECLINE),
         ),
-        **{name: reason(key) for name, key in zip_longest(REASON_COLUMNS, ranked)},
+        **{name: reason(name, key) for name, key in zip_longest(REASON_COLUMNS, ranked)},
         MODEL_VERSION: exact(card.version),
     }
 

@@ -21,7 +21,7 @@ _AGAINST, _FOR, _LONGEST_BAR = "\N{FULL BLOCK}", "\N{LIGHT SHADE}", 12
 _MOST_ENTRIES_IN_TERMINAL = 12
 _REFERENCES = {
     "cutoff": "applicants who pass narrowly",
-    "average": "the average applicant (or, where that would be declined, those who pass narrowly)",
+    "average": "all applicants (or, if their average would be declined, those who pass narrowly)",
 }
 
 
@@ -54,7 +54,8 @@ def explanation_summary(account: Account) -> Iterator[Block]:
     if found is not None:
         yield Line(_policy(entry, found))
         yield Line(_reasons_heading(entry), "heading")
-        yield from (Line(f"  {n}. {words}") for n, words in enumerate(_reasons(entry, found), 1))
+        for rank, (words, evidence) in enumerate(_reasons(entry, found), 1):
+            yield Line(f"  {rank}. {words} ({evidence})")
         yield _in_text(_exact_bars(found))
         yield Line(_sum(entry, found))
     if found is not None and account.lime is not None:
@@ -178,8 +179,14 @@ def _reasons_heading(entry: Entry) -> str:
     return f"What counts against this applicant, next to {reference}:"
 
 
-def _reasons(entry: Entry, found: Reproduction) -> list[str]:
-    return [f"{words} ({found.breakdown.shortfall(words):.1f} points)" for words in entry.reasons]
+def _reasons(entry: Entry, found: Reproduction) -> list[tuple[str, str]]:
+    """Each reason as it was given, and the values and points behind it."""
+    reasons = []
+    for words in entry.reasons:
+        parts = [part for part in found.breakdown.parts if part.reason == words]
+        values = ", ".join(f"{one.attribute}: {_value(one)}" for one in parts if one.shortfall > 0)
+        reasons.append((words, f"{values}; {sum(part.shortfall for part in parts):.1f} points"))
+    return reasons
 
 
 def _exact_bars(found: Reproduction) -> Bars:
@@ -191,21 +198,23 @@ def _exact_bars(found: Reproduction) -> Bars:
     columns["Effect"] = [formats.signed(part.effect) for part in parts]
     numeric = [place for place, header in enumerate(columns) if header in ("Points", "Effect")]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Bars(list(columns), rows, numeric, _lengths([part.contribution for part in parts]))
+    return Bars(list(columns), rows, numeric, _lengths([part.shortfall for part in parts]))
 
 
 def _lime_bars(lime: LimeExplanation, found: Reproduction) -> Bars:
-    exact = {part.attribute: part for part in found.breakdown.parts}
+    # LIME sets the applicant against all past ones, so the exact figure does too.
+    factor = found.version.model.scale_.factor
+    exact = {part.attribute: -factor * part.contribution for part in found.breakdown.parts}
     rows = [
         [
             one.attribute,
-            formats.signed(exact[one.attribute].effect),
+            formats.signed(exact[one.attribute]),
             formats.signed(one.weight, 4),
             " to ".join(formats.signed(end, 4) for end in one.interval),
         ]
         for one in lime.weights
     ]
-    headers = ["Attribute", "Exact effect (points)", "LIME weight (PD)", "95% interval"]
+    headers = ["Attribute", "Points from average", "LIME weight (PD)", "95% interval"]
     return Bars(headers, rows, [1, 2, 3], _lengths([one.weight for one in lime.weights]))
 
 
@@ -226,7 +235,7 @@ def _in_text(bars: Bars) -> Table:
 def _sum(entry: Entry, found: Reproduction) -> str:
     base, score = found.breakdown.base_score, entry.row["score"]
     return (
-        f"An effect is in points, next to the average applicant, who scores {base:.1f}. The effects"
+        f"An effect is in points, next to those same applicants' score of {base:.1f}. The effects"
         f" add up to {formats.signed(score - base)}, which makes {_points(score)}."
     )
 
@@ -260,7 +269,7 @@ def _history(entries: list[Entry]) -> Table:
 
 def _value(part: Part) -> str:
     value = part.value
-    shown = "(blank)" if value is None else value if isinstance(value, str) else f"{value:.15g}"
+    shown = "blank" if value is None else value if isinstance(value, str) else f"{value:.15g}"
     is_unmarked = part.no_information and NO_INFORMATION_LABEL not in (shown, part.level)
     return f"{shown} ({NO_INFORMATION_LABEL})" if is_unmarked else shown
 

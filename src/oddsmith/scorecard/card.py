@@ -20,7 +20,7 @@ from oddsmith.scorecard.building import ContributionForm, ModelRules, build_mode
 from oddsmith.scorecard.scaling import Scaling, ScalingRules, scale_model
 from oddsmith.scorecard.totals import PointTables
 from oddsmith.scoring.model import CreditModel, Evaluation
-from oddsmith.scoring.reasons import ReasonBaseline
+from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable
 from oddsmith.scoring.scale import ScoreScale
 
 _BASELINE_ROWS = 100_000
@@ -197,6 +197,15 @@ class Scorecard(CreditModel, LevelEstimator):
         table.insert(after_iv, "points", points.astype(np.int64) if self.whole_points else points)
         return table
 
+    def level_reasons(self) -> pd.DataFrame:
+        """The `reason` that each `attribute` gives at each `level`, in the rows of `table()`.
+
+        A blank is always said to be missing, even where it scores as another level.
+        """
+        by_level = zip(self.bins_.values(), self.reason_table_.by_route, strict=True)
+        reasons = [words for bins, own in by_level for words in own[: len(bins.labels)]]
+        return self.table()[["attribute", "level"]].assign(reason=reasons)
+
     def directions(self) -> dict[str, Direction]:
         """The numeric attributes whose risk only rises, or only falls, as the number grows."""
         check_is_fitted(self)
@@ -235,3 +244,11 @@ class Scorecard(CreditModel, LevelEstimator):
         counts = [figures.count for figures in self.figures_.values()]
         self._tables = PointTables(list(self.bins_.values()), by_level, counts, base, scale)
         self.base_log_odds_ = self._tables.base_log_odds
+        self.reason_table_ = ReasonTable(
+            [
+                self._wording(name).of_routes(bins, -np.sign(scale.factor) * points, count)
+                for (name, bins), points, count in zip(
+                    self.bins_.items(), by_level, counts, strict=True
+                )
+            ]
+        )

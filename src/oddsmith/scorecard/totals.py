@@ -43,7 +43,8 @@ class PointTables:
         contributions = np.empty(routes.shape[::-1])
         flags = np.empty(contributions.shape, dtype=np.bool_)
         _look_up(routes, self._starts, self._contributions, self._flags, contributions, flags)
-        return Evaluation(self.total(routes), contributions, flags, self._sum(routes, self._worst))
+        worst = self._sum(routes, self._worst)
+        return Evaluation(self.total(routes), contributions, flags, worst, routes)
 
     def _sum(self, routes: Codes, table: Floats) -> Floats:
         total = np.full(routes.shape[1], self._base, dtype=np.float64)

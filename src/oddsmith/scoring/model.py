@@ -14,12 +14,15 @@ from sklearn.utils import Tags
 from oddsmith.common.arrays import Floats
 from oddsmith.common.attributes import REASON_COLUMNS, AttributeSpec
 from oddsmith.scoring.reasons import (
+    LEAST_POINTS,
     ReasonBaseline,
     ReasonMethod,
-    group_by_wording,
-    rank_reasons,
+    ReasonTable,
+    Routes,
+    with_ties_broken,
 )
 from oddsmith.scoring.scale import ScoreScale, default_cutoff
+from oddsmith.scoring.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Evaluation:
     """Where a value was lost, blank without precedent, or a category never seen."""
     worst_score: Floats
     """The score with each No Information value replaced by its attribute's riskiest."""
+    routes: Routes
+    """Each value's place among its attribute's reasons in `reason_table_`."""
 
 
 class CreditModel(ClassifierMixin, BaseEstimator, ABC):
@@ -49,6 +54,7 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
     bad_rate_: float
     """The bad rate to which PDs are calibrated."""
     reason_baseline_: ReasonBaseline
+    reason_table_: ReasonTable
     dropped_: dict[str, str]
     leaks_: dict[str, str]
     dominant_: dict[str, str]
@@ -140,14 +146,13 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         cutoff_pd, method
             As for `reasons`.
         """
-        wordings, group_of = group_by_wording(self.reason_wordings())
         reference = self.reason_reference(cutoff_pd=cutoff_pd, method=method)
-        ranked = rank_reasons(evaluation.contributions, reference, group_of, len(wordings))
-        dtype = pd.CategoricalDtype(pd.Index(wordings, dtype="str"))
-        return {
-            name: pd.Categorical.from_codes(ranked[:, rank], dtype=dtype, validate=False)
-            for rank, name in enumerate(REASON_COLUMNS)
-        }
+        declined = self.scale_.pd_of_score(evaluation.score) > self._cutoff(cutoff_pd)
+        least = LEAST_POINTS / abs(self.scale_.factor)
+        ranked = self.reason_table_.rank(
+            evaluation.contributions, evaluation.routes, reference, least, declined
+        )
+        return dict(zip(REASON_COLUMNS, ranked, strict=True))
 
     def reason_reference(
         self, *, cutoff_pd: float | None = None, method: ReasonMethod = "cutoff"
@@ -159,16 +164,13 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         cutoff_pd, method
             As for `reasons`.
         """
-        cutoff = default_cutoff(self.bad_rate_) if cutoff_pd is None else cutoff_pd
-        return self.reason_baseline_.reference(cutoff, method)
+        return with_ties_broken(self.reason_baseline_.reference(self._cutoff(cutoff_pd), method))
 
-    def reason_wordings(self) -> list[str]:
-        """Each attribute's reason: the contract's wording, or else its name."""
-        specs = self.attributes or {}
-        return [
-            (specs[name].reason if name in specs else None) or name
-            for name in self.attribute_names_
-        ]
+    def _cutoff(self, cutoff_pd: float | None) -> float:
+        return default_cutoff(self.bad_rate_) if cutoff_pd is None else cutoff_pd
+
+    def _wording(self, name: str) -> Wording:
+        return Wording(name, (self.attributes or {}).get(name, AttributeSpec()).reason)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

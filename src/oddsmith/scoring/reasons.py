@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from oddsmith.common.arrays import Floats
@@ -13,11 +14,14 @@ from oddsmith.common.parallel import kernel
 from oddsmith.scoring.scale import shifted_pd
 
 ReasonMethod = Literal["cutoff", "average"]
+Routes = NDArray[np.uint8] | NDArray[np.uint16]
+"""Where each value went: a row for each attribute, a column for each applicant."""
 
 NO_REASON = -1
-# Shortfalls are compared in whole steps of this size (in log-odds), so that rounding noise
-# neither invents a reason nor reorders a tie. Ties go to the earlier attribute.
-SHORTFALL_STEP = 1e-9
+LEAST_POINTS = 0.5
+"""A smaller shortfall is no reason, unless a decline would be left with none."""
+TIE_BREAK = 1e-8
+"""In log-odds: far above rounding noise, and far below any real difference."""
 
 _BANDS = 50
 _BANDS_NEAR_CUTOFF = 5
@@ -38,12 +42,12 @@ class ReasonBaseline:
     """Each attribute's lowest contribution."""
 
     @classmethod
-    def from_sample(cls, pd: Floats, contributions: Floats, weight: Floats) -> Self:
-        order = np.argsort(pd, kind="stable")
+    def from_sample(cls, pds: Floats, contributions: Floats, weight: Floats) -> Self:
+        order = np.argsort(pds, kind="stable")
         order = order[weight[order] > 0]
         bands = np.array_split(order, min(_BANDS, len(order)))
         return cls(
-            highest_pd=np.array([pd[band[-1]] for band in bands]),
+            highest_pd=np.array([pds[band[-1]] for band in bands]),
             weight=np.array([weight[band].sum() for band in bands]),
             means=np.array([weight[b] @ contributions[b] / weight[b].sum() for b in bands]),
             safest=contributions.min(axis=0),
@@ -80,29 +84,74 @@ class ReasonBaseline:
         return cls(**{name: np.array(values, dtype=float) for name, values in stored.items()})
 
 
-def group_by_wording(wordings: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The distinct wordings, and each attribute's place among them."""
-    places = {wording: place for place, wording in enumerate(dict.fromkeys(wordings))}
-    return list(places), np.array([places[wording] for wording in wordings], dtype=np.int64)
+def with_ties_broken(reference: Floats) -> Floats:
+    """Each attribute's reference gives way by a little more than the last's.
+
+    Rounding noise then invents no reason, and a tie goes to the earlier attribute in any system
+    that does the sums. No two attributes together give way by as little as one.
+    """
+    return reference + TIE_BREAK * (len(reference) + np.arange(len(reference)))
+
+
+class ReasonTable:
+    """Every reason that a model can give, and the one for each route of each attribute."""
+
+    def __init__(self, by_route: Sequence[Sequence[str]]) -> None:
+        every = [words for reasons in by_route for words in reasons]
+        places = {words: place for place, words in enumerate(dict.fromkeys(every))}
+        sizes = np.array([len(reasons) for reasons in by_route], dtype=np.int64)
+        self.by_route, self.wordings = by_route, list(places)
+        self._dtype: Any = pd.CategoricalDtype(pd.Index(self.wordings, dtype="str"))
+        self._starts = sizes.cumsum() - sizes
+        self._places = np.array([places[words] for words in every], dtype=np.int32)
+
+    def rank(
+        self,
+        contributions: Floats,
+        routes: Routes,
+        reference: Floats,
+        least: float,
+        declined: NDArray[np.bool_],
+    ) -> list["pd.Categorical[Any]"]:
+        """A column for each rank. Attributes that give the same reason are added up.
+
+        A reason falls short of `reference` by `least` or more, but for a decline's first.
+        """
+        tables = self._starts, self._places, len(self.wordings)
+        ranked = _rank(contributions, routes, reference, least, declined, *tables)
+        return [pd.Categorical.from_codes(one, dtype=self._dtype, validate=False) for one in ranked]
 
 
 @kernel
-def rank_reasons(
-    contributions: Floats, reference: Floats, group_of: NDArray[np.int64], groups: int
+def _rank(
+    contributions: Floats,
+    routes: Routes,
+    reference: Floats,
+    least: float,
+    declined: NDArray[np.bool_],
+    starts: NDArray[np.int64],
+    reason_of: NDArray[np.int32],
+    reasons: int,
 ) -> NDArray[np.int32]:
-    """For each row, the groups that fall furthest short of the reference, worst first."""
-    ranked = np.full((len(contributions), len(REASON_COLUMNS)), NO_REASON, dtype=np.int32)
-    shortfall = np.empty(groups)
-    for row in range(len(contributions)):
-        shortfall[:] = 0.0
-        for attribute in range(len(reference)):
-            shortfall[group_of[attribute]] += contributions[row, attribute] - reference[attribute]
-        for group in range(groups):
-            shortfall[group] = np.rint(shortfall[group] / SHORTFALL_STEP)
-        for rank in range(min(len(REASON_COLUMNS), groups)):
-            worst = np.argmax(shortfall)
-            if shortfall[worst] <= 0:
+    rows, attributes = contributions.shape
+    ranked = np.full((len(REASON_COLUMNS), rows), NO_REASON, dtype=np.int32)
+    total, given = np.zeros(reasons), np.empty(attributes, dtype=np.int32)
+    shortfall = np.empty(attributes)
+    for row in range(rows):
+        for attribute in range(attributes):
+            given[attribute] = reason_of[starts[attribute] + routes[attribute, row]]
+            total[given[attribute]] += contributions[row, attribute] - reference[attribute]
+        # The first attribute to give a reason takes its whole total.
+        for attribute in range(attributes):
+            shortfall[attribute] = total[given[attribute]]
+            total[given[attribute]] = 0.0
+        for rank in range(len(REASON_COLUMNS)):
+            worst, most = NO_REASON, 0.0 if rank == 0 and declined[row] else least
+            for attribute in range(attributes):
+                if shortfall[attribute] > most:
+                    worst, most = attribute, shortfall[attribute]
+            if worst == NO_REASON:
                 break
-            ranked[row, rank] = worst
+            ranked[rank, row] = given[worst]
             shortfall[worst] = 0.0
     return ranked

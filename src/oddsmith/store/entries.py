@@ -67,6 +67,7 @@ class Reproduction:
     applicant: pd.DataFrame
     """The stored values of the model's attributes."""
     breakdown: Breakdown
+    """Each part's reason is worded as it was on the day."""
 
 
 def find_entries(project: Project, applicant: str) -> list[Entry]:
@@ -134,18 +135,22 @@ def reproduce(project: Project, entry: Entry) -> Reproduction:
     _, values = next(batch.values(record.contract, names, np.array([entry.row[POSITION]])))
     applicant = tables.to_frame(values.select(names))
 
-    again = decide(version.model, applicant, record.policy).iloc[0]
-    results = (field.name for field in DECISION_FIELDS)
+    policy = record.policy
+    breakdown = break_down(
+        version.model, applicant, cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
+    )
+    again = decide(version.model, applicant, policy).iloc[0]
+    results = [field.name for field in DECISION_FIELDS]
+    if not record.reasons_by_level:
+        # Those reasons were ranked and worded by other rules, and are shown as they were stored.
+        results = [name for name in results if name not in REASON_COLUMNS]
+        breakdown = replace(breakdown, parts=[_by_name(part, version) for part in breakdown.parts])
     if differing := [name for name in results if not _is_same(entry.row[name], again[name])]:
         raise StoreError(
             f"Version {version.number} does not reproduce the stored {', '.join(differing)} of row"
             f" {entry.row[POSITION]:,} of {record.source}, so no explanation is given. Restore"
             f" {project.store} from a backup, or use the release of oddsmith that scored it."
         )
-    policy = record.policy
-    breakdown = break_down(
-        version.model, applicant, cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
-    )
     if version.manifest.choice.served == "scorecard":
         parts = [_with_level(part, version, applicant) for part in breakdown.parts]
         breakdown = replace(breakdown, parts=parts)
@@ -173,6 +178,10 @@ def _is_same(stored: Any, again: Any) -> bool:
     if isinstance(stored, float):
         return math.isclose(stored, again, rel_tol=_SCORE_TOLERANCE, abs_tol=_SCORE_TOLERANCE)
     return bool(pd.isna(again) if stored is None else stored == again)
+
+
+def _by_name(part: Part, version: Version) -> Part:
+    return replace(part, reason=version.contract.columns[part.attribute].reason or part.attribute)
 
 
 def _with_level(part: Part, version: Version, applicant: pd.DataFrame) -> Part:

@@ -195,6 +195,7 @@ def record_of(book: Book, job: Job) -> Scoring:
         contract=contract,
         summary=summary,
         files=hashes,
+        reasons_by_level=True,
     )
     return Scoring(job.folder, record)
 

@@ -79,7 +79,7 @@ def report_training(
         lineage=built[0].lineage if trained else lineage,
         champion=registry.champion(project),
         cutoff_pd=version.policy.cutoff_pd,
-        cutoff_score=float(version.model.scale_.score_of_pd(version.policy.cutoff_pd)),
+        cutoff_score=version.model.riskiest_score(version.policy.cutoff_pd),
         report=project.version_report(version.number),
     )
     charts = []

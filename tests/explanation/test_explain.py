@@ -1,14 +1,14 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import pytest
 from lender import Lender
+from reports.page_text import cut_off_tables
 from scipy import special
+
+from oddsmith.engine.decisions import decide
+from oddsmith.store import entries
 
 ODD_ID = "../<img src=x onerror=alert(1)>[red]"
 
@@ -117,15 +117,14 @@ def test_an_id_that_the_inbox_never_held_is_refused(keyed, unknown):
     assert "Only inbox scores are stored" in keyed.refusal("explain", unknown)
 
 
-def test_a_score_that_cannot_be_reproduced_is_not_explained(oddsmith, keyed, tmp_path):
-    copy = shutil.copytree(keyed.root, tmp_path / "copy")
-    for path in (copy / "store" / "scores").rglob("part-*.parquet"):
-        rows = pq.ParquetFile(path).read()
-        raised = pc.add(rows["score"], pa.scalar(1.0))
-        pq.write_table(rows.set_column(rows.column_names.index("score"), "score", raised), path)
-    outcome = oddsmith("explain", "007", "--project", copy, "--json")
+def test_a_score_that_cannot_be_reproduced_is_not_explained(keyed, monkeypatch):
+    def another_release(*arguments):
+        return decide(*arguments).assign(score=1.0, reason_1="other words")
+
+    monkeypatch.setattr(entries, "decide", another_release)
+    outcome = keyed.attempt("explain", "007", "--json")
     assert outcome.status == 2
-    assert "does not reproduce the stored score" in outcome.json["error"]
+    assert "does not reproduce the stored score, reason_1" in outcome.json["error"]
 
 
 def test_the_page_stays_in_the_reports_and_shows_odd_text_as_text(keyed, page):
@@ -138,4 +137,8 @@ def test_the_page_stays_in_the_reports_and_shows_odd_text_as_text(keyed, page):
     assert page.inner_text("h1") == f"Applicant {ODD_ID}"
     assert "<b>boat</b>" in page.inner_text("table >> nth=0")
     assert page.locator(".bar.bad").first.bounding_box()["width"] > 50
+    assert page.inner_text("ol li").startswith("debt is too high (debt: 50; ")
+    assert page.locator("tr", has_text="debt").first.locator(".bar.bad").count() == 1
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert cut_off_tables(page) == []
     assert (page.console_errors, page.outside_requests) == ([], [])

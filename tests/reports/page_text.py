@@ -16,6 +16,14 @@ def show(page, path):
     return text
 
 
+def cut_off_tables(page):
+    """The first header of each table that is wider than its place. A matrix may scroll."""
+    return page.locator(".scroll:not(:has(.matrix))").evaluate_all(
+        "all => all.filter(one => one.scrollWidth > one.clientWidth + 1)"
+        ".map(one => one.querySelector('th').textContent)"
+    )
+
+
 def rows_of(table):
     return table.locator("tbody tr").evaluate_all(
         "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"

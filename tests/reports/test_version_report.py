@@ -1,20 +1,33 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from lender import Lender, portfolio
-from reports.page_text import CATEGORY, COLUMN, LONG_NAME, rows_of, show, table_after
+from reports.page_text import (
+    CATEGORY,
+    COLUMN,
+    LONG_NAME,
+    cut_off_tables,
+    rows_of,
+    show,
+    table_after,
+)
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version
 from oddsmith.reports import holdout
 from oddsmith.reports.attribute_profiles import profile_attributes
+from oddsmith.reports.diagnostics import point_margins
 from oddsmith.reports.version import write_version_report
 from oddsmith.schemas.loans import BAD, LOAN_DATE, WEIGHT
 from oddsmith.schemas.rejects import RejectInference, Sensitivity
 from oddsmith.schemas.version import Gate
+
+REGIONS = ["Blank", "Cork, City", *(f"R{number}" for number in range(34))]
 
 # Train before the browser starts: inside its event loop, Prefect cannot flush its records.
 pytestmark = pytest.mark.usefixtures("weighted", "noise")
@@ -34,6 +47,8 @@ def report(version):
 def weighted(tmp_path_factory, oddsmith):
     loans = portfolio(2000).drop(columns=["loan_id", "applied_on", "sex"])
     loans["weight"] = np.where(loans["bad"] == 1, 1, 4)
+    rng = np.random.default_rng(0)
+    loans["region"] = np.array(REGIONS)[rng.integers(0, 30, len(loans)) + 6 * loans["bad"]]
     lender = Lender(tmp_path_factory.mktemp("weighted"), oddsmith).start(
         loans, "--weight", "weight"
     )
@@ -42,7 +57,10 @@ def weighted(tmp_path_factory, oddsmith):
     lender.set("scale", swap_points=True)
     lender.set("scorecard", scaling="max_points")
     lender.set("decisions", cost_ratio=8)
-    lender.set("columns", "bureau_score", cuts=[650, 700])
+    lender.set("columns", "bureau_score", cuts=[650, 700], blank_like=660)
+    lender.set("columns", "bureau_score", special_codes=[9999], no_answer=[999, "refused"])
+    lender.set("columns", "region", no_answer=["withheld"], no_information=["lost"], force="in")
+    lender.set("columns", "region", groups=[REGIONS[:12]], blank_like="R20")
     lender.run("train")
     return load_version(lender.root, 1)
 
@@ -62,6 +80,7 @@ def test_the_first_screen_gives_the_verdict(page, version, report):
     show(page, report)
     figures = version.manifest.holdout["scorecard"]
     verdict, attention = page.inner_text("#verdict"), page.inner_text("#attention")
+    assert page.inner_text("main").startswith("Not fit for use as it stands. By sex")
     assert "points scorecard" in verdict
     assert all(f"{auc:.0%}" in verdict for auc in (figures.auc, *figures.auc_interval))
     assert re.search(r"Serious\s+By sex, “女” is approved 0\.[0-7]\d times as often", attention)
@@ -84,16 +103,109 @@ def test_nothing_is_cut_off_on_paper(page, report):
     show(page, report)
 
 
-def test_the_printed_card_is_the_model(page, version, report):
-    show(page, report)
-    printed = {
-        (table.locator("th").first.text_content(), level): int(points)
+def test_the_key_figures_stay_on_a_phones_screen(page, weighted):
+    page.set_viewport_size({"width": 390, "height": 800})
+    show(page, weighted.project.version_report(1))
+    assert cut_off_tables(page) == []
+
+
+def points_by_hand(rows, value):
+    """What a clerk would read from one attribute's rows."""
+    points = {label.removesuffix(" †").removesuffix(" (No Answer)"): int(p) for label, p in rows}
+    if pd.isna(value):
+        return points["Blank"]
+    if isinstance(value, str):
+        for label, earned in points.items():
+            listed = [name.strip("“”").lower() for name in re.findall(r"“.*?”|[^, ][^,]*", label)]
+            if label != "Blank" and value.strip().lower() in listed:
+                return earned
+        return points["Any other category"]
+    for label, earned in sorted(points.items(), key=lambda row: not row[0].startswith("Code")):
+        match label.split():
+            case ["Code", code] if value == float(code):
+                return earned
+            case ["<", high] if value < float(high):
+                return earned
+            case [low, "to", "<", high] if float(low) <= value < float(high):
+                return earned
+            case ["≥", low] if value >= float(low):
+                return earned
+    raise AssertionError(f"The card has no row for {value}")
+
+
+def test_the_printed_card_alone_gives_the_engines_score_and_decision(page, weighted):
+    page.emulate_media(media="print")
+    show(page, weighted.project.version_report(1))
+    card = {
+        table.locator("th").first.text_content(): rows_of(table)
         for table in page.locator(".card table").all()
-        for level, points in rows_of(table)
     }
-    assert (
-        printed == version.models.card.table().set_index(["attribute", "level"])["points"].to_dict()
+    applicants, rng = weighted.holdout()[list(card)].astype(object), np.random.default_rng(0)
+    odd = {
+        "bureau_score": [None, 9999, 999, "refused", 649, 650, 700],
+        "region": [None, "withheld", "lost", "never seen", " r7 ", *REGIONS],
+    }
+    for name, values in odd.items():
+        applicants[name] = rng.choice(np.array(values, dtype=object), len(applicants))
+    by_hand = sum(applicants[name].map(partial(points_by_hand, card[name])) for name in card)
+    decided = weighted.score(applicants)
+    assert by_hand.tolist() == decided["score"].tolist()
+
+    # This is the part that a browser repeats on each sheet.
+    head = page.inner_text(".sheets > thead")
+    assert "version 1" in head
+    assert f"each of its {len(card)} attributes" in head
+    cutoff = int(re.search(r"A score above (\d+) is declined", head)[1])
+    assert (by_hand > cutoff).equals(decided["decision"] == "decline")
+
+
+def test_pds_that_are_far_off_make_a_version_unfit(page, weighted, tmp_path, monkeypatch):
+    show(page, weighted.project.version_report(1))
+    assert page.inner_text("main").startswith("Fit for use")
+    loans = holdout.Holdout.of(weighted).loans
+    monkeypatch.setattr(holdout.Holdout, "loans", replace(loans, pd=loans.pd / 2))
+    write_version_report(weighted, tmp_path / "report.html")
+    assert show(page, tmp_path / "report.html").startswith(
+        "Not fit for use as it stands. PDs are too low"
     )
+
+
+def test_the_validators_figures_match_plain_computations(page, version, report):
+    show(page, report)
+    card, late, early = version.models.card, version.holdout(), version.sample()
+    parts = card.contributions(late)
+    whole = roc_auc_score(late[BAD], parts.sum(axis=1).round(9))
+    woe = pd.DataFrame(
+        {
+            name: card.figures_[name].woe[bins.locate(early[name])]
+            for name, bins in card.bins_.items()
+        }
+    )
+    rows = rows_of(page.locator(".marginal"))
+    assert len(rows) == len(card.bins_)
+    for label, gini, _, correlation, nearest in rows:
+        name = label.split("\xa0")[1]
+        without = roc_auc_score(late[BAD], parts.drop(columns=name).sum(axis=1).round(9))
+        assert float(gini.split()[0]) == pytest.approx(2 * (whole - without), abs=6e-4)
+        assert nearest == woe.corr()[name].drop(name).abs().idxmax()
+        assert float(correlation) == pytest.approx(woe[name].corr(woe[nearest]), abs=6e-3)
+    shares = version.score(late)["grade"].value_counts(normalize=True)
+    assert f"index of the grades is {shares @ shares:.3f}" in page.inner_text("#concentration")
+
+
+def test_the_margins_of_points_match_the_scatter_of_refitted_regressions(version):
+    card, loans, rng = version.models.card, version.sample(), np.random.default_rng(0)
+    levels = pd.DataFrame({name: bins.locate(loans[name]) for name, bins in card.bins_.items()})
+    design, pds = pd.get_dummies(levels.astype("category")), card.predict_proba(loans)[:, 1]
+    own = design.columns.str.startswith("bureau_score_")
+    regression, fitted = LogisticRegression(C=1e3, solver="newton-cholesky"), []
+    for _ in range(60):
+        log_odds = regression.fit(design, rng.random(len(pds)) < pds).coef_[0, own]
+        fitted.append(log_odds - design.loc[:, own].mean().to_numpy() @ log_odds)
+    scatter = 1.96 * card.scale_.factor * np.std(fitted, axis=0)
+    ordinary = card.bins_["bureau_score"].ordinary
+    margins = point_margins(holdout.Holdout.of(version))["bureau_score"][:ordinary]
+    assert np.median(margins / scatter[:ordinary]) == pytest.approx(1, abs=0.12)
 
 
 def assert_cutoff_matches_decisions(page, version, cost_ratio):

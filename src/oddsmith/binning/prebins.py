@@ -10,7 +10,7 @@ import pandas as pd
 from oddsmith.binning.cuts import candidate_cuts
 from oddsmith.binning.evidence import Outcomes, Tally
 from oddsmith.binning.levels import Codes, NumberRouter
-from oddsmith.common.attributes import AttributeSpec, Kind, category_key
+from oddsmith.common.attributes import AttributeSpec, Kind, category_key, category_spellings
 from oddsmith.common.columns import as_numbers, distinct_values, kind_of
 from oddsmith.common.errors import InputError
 
@@ -123,12 +123,11 @@ def _prebin_categories(
             )
         blank = places[category_key(spec.blank_like)]
     rows = np.array([*(places.get(key, blank) for key in keys), blank], np.uint16).take(codes)
-    # The first spelling in sorted order, so that row order changes nothing.
-    spelt = sorted(zip(keys, (str(value).strip() for value in values), strict=True), reverse=True)
-    spellings = {key: text for key, text in spelt if text.lower() == key}
     tally = Tally.of(rows, size, outcomes)
     layout = (len(members), len(by_hand), places, blank)
-    return PreBins(name, spec, "category", rows, tally, *layout, spellings=spellings)
+    return PreBins(
+        name, spec, "category", rows, tally, *layout, spellings=category_spellings(values)
+    )
 
 
 def _place_declared(

@@ -42,6 +42,8 @@ class Coder:
     no_answer_words: tuple[str, ...] = ()
     no_information_words: tuple[str, ...] = ()
     """What a numeric column may hold in place of a number."""
+    spellings: tuple[str, ...] = ()
+    """Each of `keys` as the loans spelt it, where that is known."""
 
     def levels(self, column: "pd.Series[Any]") -> Codes:
         if self.kind == "number":
@@ -104,9 +106,17 @@ class Coder:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         codes = np.array([list(bytes.fromhex(row)) for row in stored["codes"]], dtype=np.uint8)
-        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in _SEQUENCES}
+        tuples: dict[str, Any] = {name: tuple(stored.get(name, ())) for name in _SEQUENCES}
         values: dict[str, Any] = {**stored, **tuples, "codes": codes}
         return cls(**values)
 
 
-_SEQUENCES = ("cuts", "specials", "keys", "named_levels", "no_answer_words", "no_information_words")
+_SEQUENCES = (
+    "cuts",
+    "specials",
+    "keys",
+    "named_levels",
+    "no_answer_words",
+    "no_information_words",
+    "spellings",
+)

@@ -13,7 +13,7 @@ from oddsmith.boosting.folds import FOLDS, Folds
 from oddsmith.boosting.forest import BLANK_CODE
 from oddsmith.boosting.kernels import Codes
 from oddsmith.common.arrays import Floats, Integers
-from oddsmith.common.attributes import AttributeSpec, category_key
+from oddsmith.common.attributes import AttributeSpec, category_key, category_spellings
 from oddsmith.common.columns import as_categories, as_numbers, kind_of
 from oddsmith.common.errors import InputError
 
@@ -121,6 +121,7 @@ def _learn_category(
 
     named = dict(zip(categories.keys, level[:blank].tolist(), strict=True)) | declared
     levels = level_in_fold.ravel()[cell]
+    spellings = category_spellings(column.dropna().unique())
     coder = Coder(
         name,
         "category",
@@ -128,6 +129,7 @@ def _learn_category(
         blank_level=int(level[blank]) if like is None else named.get(like, int(level[blank])),
         codes=_codes(levels, count, outcomes),
         keys=tuple(named),
+        spellings=tuple(spellings.get(key, key) for key in named),
         named_levels=tuple(named.values()),
     )
     return coder, levels

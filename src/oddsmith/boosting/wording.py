@@ -20,7 +20,7 @@ def word_routes(coder: Coder, wording: Wording, risk: Floats) -> list[str]:
             reasons[level] = wording.special(code)
     else:
         members = defaultdict(list)
-        for key, level in zip(coder.keys, coder.named_levels, strict=True):
+        for key, level in zip(coder.spellings or coder.keys, coder.named_levels, strict=True):
             members[level].append(key)
         for level, keys in members.items():
             reasons[level] = wording.group(name_group(keys), len(keys))

@@ -1,7 +1,7 @@
 """What a lender can say about an attribute, and how values are compared."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -81,6 +81,12 @@ def category_key(value: object) -> str:
     text = str(value).strip().lower()
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole.group(1) if whole else text
+
+
+def category_spellings(values: Iterable[object]) -> dict[str, str]:
+    """How each key is written: its first spelling in sorted order, whatever the rows' order."""
+    texts = sorted((str(value).strip() for value in values), reverse=True)
+    return {text.lower(): text for text in texts}
 
 
 def with_truth_spellings(by_key: Mapping[str, Meaning]) -> dict[str, Meaning]:

@@ -9,6 +9,7 @@ from oddsmith.development.fitting import Development
 from oddsmith.development.samples import LoanTable, borrower_ids
 from oddsmith.development.splitting import split_stratified
 from oddsmith.metrics.auc import DelongResult, delong_test
+from oddsmith.metrics.significance import print_p
 from oddsmith.schemas.loans import BAD
 from oddsmith.schemas.version import Choice, Manifest
 from oddsmith.scoring.model import CreditModel
@@ -71,7 +72,7 @@ def booster_wins(card_against_booster: DelongResult) -> tuple[bool, str]:
     why = (
         f"on development loans that neither was fitted on, the booster"
         f" {'gains' if gain >= 0 else 'loses'} {abs(gain) * 100:.1f} Gini points"
-        f" (DeLong p = {test.p_value:.2g})"
+        f" (DeLong {print_p(test.p_value)})"
     )
     if not wins:
         why += f", and it needs a significant gain of {LEAST_GINI_GAIN * 100:.0f}"

@@ -9,6 +9,7 @@ from scipy import special
 
 from oddsmith.metrics.auc import Z_99, DelongResult, delong_test
 from oddsmith.metrics.calibration import LevelEstimate, estimate_level, standard_error_of_mean
+from oddsmith.metrics.significance import print_p
 
 LEAST_OF_EACH_CLASS = 20
 _ONE_SIDED_95 = 1.6448536269514722
@@ -200,7 +201,7 @@ def _judge_ranking(ranking: DelongResult) -> _Finding:
     gain, doubt = 2 * (ranking.auc_b - ranking.auc_a), 2 * _ONE_SIDED_95 * ranking.standard_error
     figures = (
         f"Gini {2 * ranking.auc_b - 1:.3f} against the champion's {2 * ranking.auc_a - 1:.3f}"
-        f" (DeLong p = {ranking.p_value:.2g})"
+        f" (DeLong {print_p(ranking.p_value)})"
     )
     if _ranks_better(ranking):
         return _Finding(f"The challenger ranks better: {figures}.")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from oddsmith.common.arrays import Floats
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
+from oddsmith.reports.diagnostics import point_margins
 from oddsmith.reports.holdout import Holdout, Row
 from oddsmith.reports.pages import records
 from oddsmith.schemas.loans import BAD, LOAN_DATE, WEIGHT
@@ -31,7 +32,7 @@ class Profile:
     on_card: bool
     edits: tuple[str, ...]
     levels: list[Row]
-    """Rows of the level table, with `share`, the holdout's figures and `shares` by period."""
+    """The level table's rows, with `share`, `margin`, holdout figures and `shares` by period."""
     iv: float
     csi: list[float]
     """In each period, against all of development."""
@@ -45,7 +46,7 @@ class Profile:
 def profile_attributes(holdout: Holdout) -> tuple[list[Period], list[Profile]]:
     """The card's attributes and then the others, each by falling IV."""
     version = holdout.version
-    card, bins, sample = version.models.card, version.bins(), version.sample()
+    card, bins, sample = version.models.card, version.bins(), holdout.sample
     early, early_period = _periods(sample, "Development", _DEVELOPMENT_PERIODS)
     late, late_period = _periods(holdout.frame, "Holdout", _HOLDOUT_PERIODS)
     periods = early + late
@@ -60,9 +61,9 @@ def profile_attributes(holdout: Holdout) -> tuple[list[Period], list[Profile]]:
         for row in records(table):
             levels[row["attribute"]].append(row)
 
-    profiles = []
+    profiles, margins = [], point_margins(holdout)
     for name, rows in levels.items():
-        level = np.r_[bins[name].locate(sample[name]), holdout.levels[name]].astype(np.intp)
+        level = np.r_[holdout.sample_levels[name], holdout.levels[name]].astype(np.intp)
         tally = np.bincount(level * cells + cell, weight, len(rows) * cells)
         goods, bads = tally.astype(float).reshape(len(rows), len(periods), 2).T
         loans = goods + bads
@@ -76,6 +77,7 @@ def profile_attributes(holdout: Holdout) -> tuple[list[Period], list[Profile]]:
             "share": _as_rows(before, 1),
             "holdout_share": _as_rows(after, 1),
             "holdout_bad_rate": _over(*(one[len(early) :].sum(axis=0) for one in (bads, loans))),
+            "margin": margins.get(name, np.full(len(rows), np.nan)),
             "shares": _as_rows(loans, 1).T,
         }
         for row, *figures in zip(rows, *(one.tolist() for one in extra.values()), strict=True):

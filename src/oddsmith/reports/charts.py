@@ -5,11 +5,10 @@ import re
 import threading
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -109,48 +108,18 @@ def lorenz_chart(curves: Mapping[str, pd.DataFrame]) -> Markup:
     return _bads_against("loans", "All loans declined, riskiest first", curves)
 
 
-def bar_chart(
-    labels: Sequence[str],
-    series: Mapping[str, Sequence[float]],
-    *,
-    axis_label: str,
-    width: float = FULL_WIDTH,
-    colours: Sequence[str] | None = None,
-) -> Markup:
-    """Horizontal bars from the top down: for each label, a bar of each series.
-
-    `colours` gives each label a colour, in place of each series.
-    """
-    names, places = [shortened(label) for label in labels], np.arange(len(labels))
-    thickness = 0.72 / len(series)
-
-    def draw(axes: Axes) -> None:
-        bars = [
-            axes.barh(places - 0.36 + (n + 0.5) * thickness, values, thickness, color=colours)
-            for n, values in enumerate(series.values())
-        ]
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.set_yticks(places, names)
-        axes.set(xlabel=axis_label, ylim=(max(len(names), 1) - 0.4, -0.6))
-        axes.grid(visible=False, axis="y")
-        axes.spines["left"].set_visible(False)
-        if len(series) > 1:
-            axes.legend(bars, map(shortened, series), loc="lower right")
-
-    left = 0.25 + 0.085 * max(map(_columns, names), default=0)
-    height = 0.75 + max(len(names), 1) * (0.14 + 0.12 * len(series))
-    return chart(draw, width=width, height=height, left=min(left, 0.7 * width))
-
-
 def shortened(label: str, columns: int = _LONGEST_LABEL) -> str:
-    """On one line, and cut to this many columns, of which a Chinese character takes two."""
+    """On one line, and cut to this many columns, of which a Chinese character takes two.
+
+    The middle goes, since long names that begin alike differ at the end.
+    """
     label = " ".join("".join(c if c.isprintable() else " " for c in label).split())
     if _columns(label) <= columns:
         return label
-    label = label[:columns]
-    while _columns(label) >= columns:
-        label = label[:-1]
-    return label + "…"
+    start, end = label[:columns], label[-columns:]
+    while _columns(start + end) >= columns:
+        start, end = (start[:-1], end) if len(start) > len(end) else (start, end[1:])
+    return f"{start}…{end}"
 
 
 def _columns(label: str) -> int:

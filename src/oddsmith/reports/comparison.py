@@ -14,7 +14,7 @@ from oddsmith.reports.pages import write_page
 from oddsmith.schemas.comparison import ComparisonResult, Family, Setting
 
 _SIGNIFICANT = 0.05
-_ATTRIBUTES_NAMED, _ATTRIBUTES_CHARTED = 5, 20
+_ATTRIBUTES_NAMED, _ATTRIBUTES_LISTED = 5, 20
 
 
 def comparison_summary(result: ComparisonResult) -> Iterator[Block]:
@@ -47,7 +47,7 @@ def write_comparison_page(
         curves=curves,
         pairs={(pair.a, pair.b): pair for pair in result.pairs},
         significant=_SIGNIFICANT,
-        importance=_importance_chart(result),
+        importance=_importance_table(result),
         settings=[
             (family, *_commonest(one.settings))
             for family, one in result.families.items()
@@ -127,13 +127,9 @@ def _importance(result: ComparisonResult) -> dict[Family, dict[str, float]]:
     }
 
 
-def _importance_chart(result: ComparisonResult) -> Markup | None:
-    shares = 100 * pd.DataFrame(_importance(result)).fillna(0)
-    if shares.empty:
-        return None
-    shares = shares.loc[shares.sum(axis=1).nlargest(_ATTRIBUTES_CHARTED).index]
-    series = {family: shares[family].tolist() for family in shares.columns}
-    return charts.bar_chart(shares.index.tolist(), series, axis_label="Share of gain (%)")
+def _importance_table(result: ComparisonResult) -> pd.DataFrame:
+    shares = pd.DataFrame(_importance(result)).fillna(0)
+    return shares.loc[shares.sum(axis=1).sort_values(ascending=False).index[:_ATTRIBUTES_LISTED]]
 
 
 def _commonest(settings: list[Setting]) -> tuple[str, str]:

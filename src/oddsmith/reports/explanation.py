@@ -140,7 +140,7 @@ def _outcome(entry: Entry) -> str:
     if not entry.is_scored:
         return "not scored"
     row = entry.row
-    score = _points(row["score"])
+    score = formats.score(row["score"])
     return f"{row['decision']}, score {score}, PD {row['pd']:.2%}, grade {row['grade']}"
 
 
@@ -163,10 +163,14 @@ def _provenance(account: Account) -> str:
 
 def _policy(entry: Entry, found: Reproduction) -> str:
     policy = entry.record.policy
-    cutoff_score = float(found.version.model.scale_.score_of_pd(policy.cutoff_pd))
-    words = f"A PD above {policy.cutoff_pd:.2%} (score {cutoff_score:.1f}) was declined"
+    model = found.version.model
+    side, sense = ("below", "safer") if model.scale_.factor > 0 else ("above", "riskier")
+    words = (
+        f"Higher scores are {sense}. A PD above {policy.cutoff_pd:.2%}, which is a score {side}"
+        f" {formats.score(model.riskiest_score(policy.cutoff_pd))}, was declined"
+    )
     if policy.refer_pd is not None and policy.refer_pd < policy.cutoff_pd:
-        words += f", and one above {policy.refer_pd:.2%} referred"
+        words += f", and a PD above {policy.refer_pd:.2%} referred"
     if entry.row["decision"] == "refer" and entry.row["pd"] <= (policy.refer_pd or 1):
         words += ". This approval hung on a value with No Information, so it was referred"
     return f"{words}."
@@ -194,7 +198,7 @@ def _exact_bars(found: Reproduction) -> Bars:
     columns = {"Attribute": [part.attribute for part in parts], "Value": list(map(_value, parts))}
     if found.version.manifest.choice.served == "scorecard":
         columns["Level"] = [part.level or "" for part in parts]
-        columns["Points"] = [_points(part.points or 0) for part in parts]
+        columns["Points"] = [formats.score(part.points or 0) for part in parts]
     columns["Effect"] = [formats.signed(part.effect) for part in parts]
     numeric = [place for place, header in enumerate(columns) if header in ("Points", "Effect")]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
@@ -234,9 +238,11 @@ def _in_text(bars: Bars) -> Table:
 
 def _sum(entry: Entry, found: Reproduction) -> str:
     base, score = found.breakdown.base_score, entry.row["score"]
+    against = "minus" if found.version.model.scale_.factor > 0 else "plus"
     return (
-        f"An effect is in points, next to those same applicants' score of {base:.1f}. The effects"
-        f" add up to {formats.signed(score - base)}, which makes {_points(score)}."
+        f"An effect is in points, next to a score of {base:.2f} for the applicants named above."
+        f" A {against} counts against this one. The effects add up to"
+        f" {formats.signed(score - base, 2)}, which makes {formats.score(score)}."
     )
 
 
@@ -257,7 +263,7 @@ def _history(entries: list[Entry]) -> Table:
             entry.day,
             entry.record.source,
             entry.record.model_version,
-            _points(entry.row["score"]) if entry.is_scored else formats.BLANK,
+            formats.score(entry.row["score"]) if entry.is_scored else formats.BLANK,
             entry.row["decision"] or formats.BLANK,
             entry.standing,
         )
@@ -272,7 +278,3 @@ def _value(part: Part) -> str:
     shown = "blank" if value is None else value if isinstance(value, str) else f"{value:.15g}"
     is_unmarked = part.no_information and NO_INFORMATION_LABEL not in (shown, part.level)
     return f"{shown} ({NO_INFORMATION_LABEL})" if is_unmarked else shown
-
-
-def _points(points: float) -> str:
-    return f"{points:.1f}".removesuffix(".0")

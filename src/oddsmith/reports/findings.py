@@ -18,6 +18,7 @@ Tone = Literal["bad", "warning", "note"]
 LOW_APPROVAL_RATIO, STRONG_PROXY = 0.8, 0.3
 _TONES: tuple[Tone, ...] = ("bad", "warning", "note")
 _FEW_OF_A_CLASS, _MOST_NAMED = 100, 4
+_CROWDED_GRADE = 0.5
 _GROUP_SIGNIFICANCE, _MATERIAL_GROUP_GAP = 0.001, 0.2
 
 
@@ -89,7 +90,13 @@ def _model(holdout: Holdout, profiles: Sequence[Profile]) -> Iterator[Finding]:
             f" of loans went bad, against {figures.mean_pd:.1%} predicted."
         )
         slight = 1 / material < level.odds_ratio < material
-        yield Finding("note" if slight else "warning", "scale", words)
+        # Inferred outcomes raise PDs on purpose, and the holdout has none of them.
+        by_design = level.z < 0 and version.manifest.rejects is not None
+        yield Finding("note" if slight else "warning" if by_design else "bad", "scale", words)
+    fullest = max(holdout.master_scale(), key=lambda grade: grade["share"])
+    if used and fullest["share"] > _CROWDED_GRADE:
+        words = f"Grade {fullest['grade']} holds {fullest['share']:.0%} of the holdout's loans."
+        yield Finding("note", "scale", words)
     passes = loans.pd <= version.policy.cutoff_pd
     if passes.all() or not passes.any():
         words = f"The cut-off declines {'none' if passes.all() else 'all'} of the holdout's loans."

@@ -68,6 +68,15 @@ class Holdout:
         return {name: bins.locate(self.frame[name]) for name, bins in self.version.bins().items()}
 
     @cached_property
+    def sample(self) -> pd.DataFrame:
+        """The version's sample of development loans."""
+        return self.version.sample()
+
+    @cached_property
+    def sample_levels(self) -> dict[str, NDArray[np.uint16]]:
+        return {name: bins.locate(self.sample[name]) for name, bins in self.version.bins().items()}
+
+    @cached_property
     def curves(self) -> dict[ModelKind, pd.DataFrame]:
         bad, weight = self.loans.bad, self.loans.weight
         return {
@@ -92,20 +101,6 @@ class Holdout:
         )
         return table.assign(score=self.version.model.scale_.score_of_pd(table["cutoff_pd"]))
 
-    @property
-    def whole_scores(self) -> bool:
-        card = self.version.models.card
-        return self.version.model is card and card.whole_points and card.base_points_ % 1 == 0
-
-    def riskiest_score(self, highest_pd: float) -> float:
-        """The last score within this PD. Rounding it to the nearest could name one that is not."""
-        scale = self.version.model.scale_
-        score = float(scale.score_of_pd(highest_pd))
-        if not self.whole_scores:
-            return score
-        nearest = np.round(score)
-        return float(nearest + np.sign(scale.factor) * (scale.pd_of_score(nearest) > highest_pd))
-
     def cutoff_in_force(self) -> Row | None:
         """Its row of `cutoffs`; None where it declines every loan."""
         cutoff = self.version.policy.cutoff_pd
@@ -120,6 +115,11 @@ class Holdout:
         in_force = int((table["cutoff_pd"] <= cutoff).sum()) - 1
         shown = table.iloc[sorted({*round_rates, cheapest, in_force} - {-1})]
         marks = {"cheapest": shown.index == cheapest, "in_force": shown.index == in_force}
+        # The riskiest loan that passes lies a little inside the cut-off, which has one figure.
+        shown = shown.assign(
+            cutoff_pd=shown["cutoff_pd"].mask(marks["in_force"], cutoff),
+            score=shown["score"].mask(marks["in_force"], self.version.model.riskiest_score(cutoff)),
+        )
         return records(shown.assign(**marks))
 
     def calibration_bands(self) -> pd.DataFrame:
@@ -140,12 +140,17 @@ class Holdout:
                 {
                     "grade": grade,
                     "highest_pd": highest_pd,
-                    "score": self.riskiest_score(highest_pd),
+                    "score": self.version.model.riskiest_score(highest_pd),
                     "share": own.weight.sum() / loans.weight.sum(),
                     "figures": own.calibration() if len(own.bad) else None,
                 }
             )
         return rows
+
+    def grade_concentration(self) -> float:
+        """The Herfindahl index: the sum of the grades' squared shares."""
+        weights = np.bincount(grade_of(self.loans.pd, self.version.policy).codes, self.loans.weight)
+        return float(weights @ weights / weights.sum() ** 2)
 
     def protected(self) -> list[Protected]:
         version, found = self.version, []

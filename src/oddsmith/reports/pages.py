@@ -8,6 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith.common import files
+from oddsmith.metrics.significance import print_p
 from oddsmith.reports import formats
 
 _FILTERS = (
@@ -16,7 +17,9 @@ _FILTERS = (
     formats.p_value,
     formats.percent,
     formats.prose,
+    formats.score,
     formats.signed,
+    print_p,
 )
 
 
@@ -42,6 +45,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("oddsmith.reports"),
         autoescape=True,
+        finalize=formats.isolated,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

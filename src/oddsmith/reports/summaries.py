@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from oddsmith.reports import formats
 from oddsmith.reports.blocks import Block, Line, Table
 from oddsmith.reports.formats import estimate
 from oddsmith.schemas.rejects import RejectInference
@@ -52,8 +53,8 @@ def training_summary(result: "TrainingResult") -> Iterator[Block]:
     default = result.cutoff_pd == manifest.default_cutoff_pd
     origin = "twice the first champion's odds of bad" if default else "from [decisions]"
     yield Line(
-        f"Cut-off: a PD above {result.cutoff_pd:.2%} (score {result.cutoff_score:.1f}) is declined,"
-        f" {origin}."
+        f"Cut-off: a PD above {result.cutoff_pd:.2%} is declined, {origin}. The last score that"
+        f" passes is {formats.score(result.cutoff_score)}."
     )
     if manifest.gate is not None:
         yield Line(f"Against version {manifest.gate.against}, on the held-out loans it never saw:")

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from oddsmith.common import files
-from oddsmith.store import registry
 from oddsmith.store.commits import placed
 from oddsmith.store.versions import Version
 
@@ -14,7 +13,6 @@ def report_signature(version: Version) -> str:
     return files.text_hash(
         version.manifest.model_dump_json(),
         settings.model_dump_json(include={"decisions", "monitoring"}),
-        str(registry.champion(version.project)),
     )
 
 

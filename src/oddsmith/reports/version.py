@@ -13,13 +13,13 @@ from pydantic import BaseModel
 from oddsmith.common import sidecar
 from oddsmith.common.attributes import dropped_as_leaks
 from oddsmith.metrics.fairness import FEW_LOANS
-from oddsmith.reports import findings
+from oddsmith.reports import diagnostics, findings
 from oddsmith.reports.attribute_profiles import Profile, profile_attributes
 from oddsmith.reports.holdout import Holdout, Row
 from oddsmith.reports.pages import compile_templates, records, write_page
+from oddsmith.reports.printed_card import printed_card
 from oddsmith.reports.upkeep import report_signature
 from oddsmith.schemas.settings.project import Settings
-from oddsmith.store import registry
 from oddsmith.store.versions import Version
 
 _CUTOFF_RULES = ("cutoff_pd", "cutoff_score", "approval_rate", "bad_rate", "cost_ratio")
@@ -44,6 +44,8 @@ def write_version_report(version: Version, out: Path) -> Markup:
         )
         periods, profiles = profile_attributes(holdout)
         protected = holdout.protected()
+        marginal = diagnostics.marginal_ginis(holdout)
+        correlations = diagnostics.correlations(holdout)
         compile_templates("version")
     drawn: dict[str, Markup] = drawing.result()
     write_page(
@@ -52,7 +54,6 @@ def write_version_report(version: Version, out: Path) -> Markup:
         version=version,
         manifest=manifest,
         signature=report_signature(version),
-        champion=registry.champion(version.project),
         findings=findings.find(holdout, profiles, protected),
         holdout=holdout,
         weighted=holdout.loans.weight.min() < holdout.loans.weight.max(),
@@ -63,6 +64,9 @@ def write_version_report(version: Version, out: Path) -> Markup:
         low_ratio=findings.LOW_APPROVAL_RATIO,
         periods=periods,
         profiles=profiles,
+        printed_card=printed_card(version.models.card, holdout.sample),
+        marginal=marginal,
+        correlations=correlations,
         importance=_importance(version, profiles),
         dropped=_dropped(version),
         column_settings=_column_settings(version),

@@ -13,6 +13,7 @@ from oddsmith.binning.rules import LevelRules
 from oddsmith.binning.training_set import TrainingSet
 from oddsmith.common.attributes import FORCED_OUT, dropped_as_leaks
 from oddsmith.common.errors import InputError
+from oddsmith.metrics.significance import print_p
 from oddsmith.scorecard.age_rule import with_age_rule
 from oddsmith.scorecard.forms import fit_levels, fit_woe
 from oddsmith.scorecard.level_means import fit_means
@@ -94,7 +95,8 @@ def _screen(prebinned: Mapping[str, PreBins], loans: TrainingSet) -> dict[str, s
     tests = {name: p_value(pre, loans.outcomes) for name, pre in varied.items()}
     passed = significant(tests)
     return {
-        name: f"its link with the outcome could be chance (p = {tests[name]:.2g})"
+        name: f"with {len(tests):,} attributes tried, a link this weak with the outcome could be"
+        f" chance ({print_p(tests[name])} for it alone)"
         if name in tests
         else "it has one value, or no value common enough to learn from"
         for name, pre in prebinned.items()

@@ -206,6 +206,14 @@ class Scorecard(CreditModel, LevelEstimator):
         reasons = [words for bins, own in by_level for words in own[: len(bins.labels)]]
         return self.table()[["attribute", "level"]].assign(reason=reasons)
 
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The last score within this PD. Rounding to the nearest could name one that is not."""
+        score, scale = super().riskiest_score(highest_pd), self.scale_
+        if not self.whole_points:
+            return score
+        nearest = np.round(score)
+        return float(nearest + np.sign(scale.factor) * (scale.pd_of_score(nearest) > highest_pd))
+
     def directions(self) -> dict[str, Direction]:
         """The numeric attributes whose risk only rises, or only falls, as the number grows."""
         check_is_fitted(self)

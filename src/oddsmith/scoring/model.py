@@ -166,6 +166,10 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         """
         return with_ties_broken(self.reason_baseline_.reference(self._cutoff(cutoff_pd), method))
 
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The last score within this PD: the one figure by which a cut-off is named."""
+        return float(self.scale_.score_of_pd(highest_pd))
+
     def _cutoff(self, cutoff_pd: float | None) -> float:
         return default_cutoff(self.bad_rate_) if cutoff_pd is None else cutoff_pd
 

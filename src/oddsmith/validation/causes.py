@@ -85,7 +85,7 @@ def _cause(name: str, pattern: str, compared: Mapping[str, Comparison]) -> str:
         )
         if (
             is_alike
-            and _ALIKE_INDEX <= theirs.index
+            and theirs.index >= _ALIKE_INDEX
             and replace(theirs, values=one.values).index < _ALIKE_INDEX
         ):
             return f"a swap with {other}, whose values these look like"

@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from oddsmith import load_version
+from oddsmith.engine.decisions import grade_of
 from oddsmith.reports import holdout
 from oddsmith.reports.attribute_profiles import profile_attributes
 from oddsmith.reports.diagnostics import point_margins
@@ -193,6 +194,7 @@ def test_the_validators_figures_match_plain_computations(page, version, report):
     assert f"index of the grades is {shares @ shares:.3f}" in page.inner_text("#concentration")
 
 
+@pytest.mark.slow
 def test_the_margins_of_points_match_the_scatter_of_refitted_regressions(version):
     card, loans, rng = version.models.card, version.sample(), np.random.default_rng(0)
     levels = pd.DataFrame({name: bins.locate(loans[name]) for name, bins in card.bins_.items()})
@@ -233,7 +235,7 @@ def test_the_cutoff_and_the_grades_match_the_decisions(page, version, report):
     assert {row[0]: int(row[3]) for row in grades} == decided["grade"].value_counts().to_dict()
     for grade, _, lowest, *_ in grades[:-1]:
         edge = version.model.scale_.pd_of_score([int(lowest), int(lowest) - 1])
-        assert [one == grade for one in version.policy.grade(edge)] == [True, False]
+        assert [one == grade for one in grade_of(edge, version.policy)] == [True, False]
 
 
 def test_an_attributes_stability_matches_a_plain_computation(version):
@@ -288,7 +290,7 @@ def test_weights_hand_edits_and_swapped_max_points(page, weighted):
     assert_cutoff_matches_decisions(page, weighted, 8)
     for words in ("Higher is riskier", "cuts = [650.0, 700.0]", "have no date", "was not measured"):
         assert words in text
-    assert "Edited by hand: bureau_score" in page.inner_text("#attention")
+    assert "Edited by hand: region, bureau_score" in page.inner_text("#attention")
 
 
 def test_a_version_built_on_noise_says_that_it_is_no_use(page, noise, tmp_path):

@@ -92,7 +92,9 @@ def point_margins(holdout: Holdout) -> dict[str, Floats]:
         own = slice(start, start + size)
         contrast = np.eye(size) - level_weight[own] / weight.sum()
         variance = (contrast @ covariance[own, own] * contrast).sum(axis=1).clip(min=0)
-        by_rule = np.isin(np.arange(size), [bins.no_answer, bins.no_information])
+        by_rule = np.array(
+            [level in (bins.no_answer, bins.no_information) for level in range(size)]
+        )
         margin = Z_95 * abs(card.scale_.factor) * np.sqrt(variance)
         margins[name] = np.where(by_rule | (level_weight[own] == 0), np.nan, margin)
     return margins

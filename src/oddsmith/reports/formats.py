@@ -51,7 +51,7 @@ def isolated(value: object) -> object:
 
 def prose(words: str) -> Markup:
     """A message written for the terminal, with its `oddsmith` commands set as code."""
-    return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", _isolate(escape(words))))
+    return Markup(re.sub(r"`(oddsmith [^`]*)`", r"<code>\1</code>", str(_isolate(escape(words)))))
 
 
 def _isolate(escaped: Markup) -> Markup:

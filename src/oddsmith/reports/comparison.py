@@ -91,7 +91,7 @@ def _standings(result: ComparisonResult) -> Table:
         )
         for family, one in result.families.items()
     ]
-    headers = ("Family", "AUC (95%)", "Gini (95%)", f"DeLong T against {best}", "p")
+    headers = ("Family", "AUC (95%)", "Gini (95%)", "DeLong T", f"p against {best}")
     return Table(headers, rows, numeric=(3, 4))
 
 

@@ -217,7 +217,7 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
 
         _in_chunks(explain, shape[0])
         score_of = self.scale_.score_of_log_odds
-        return Evaluation(score_of(log_odds), contributions, lost, score_of(worst), routes)
+        return Evaluation(score_of(log_odds), contributions, lost, score_of(worst), routes.T)
 
     def _levels(self, X: Any) -> Codes:
         return self._levels_of(self._routes(X))

@@ -54,7 +54,7 @@ def break_down(
             contribution=float(contributions[place]),
             effect=-factor * excess[place],
             shortfall=abs(factor) * excess[place],
-            reason=reasons[place][evaluation.routes[place, 0]],
+            reason=reasons[place][evaluation.routes[0, place]],
         )
         for place, name in enumerate(model.attribute_names_)
     ]

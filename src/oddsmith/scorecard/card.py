@@ -207,7 +207,13 @@ class Scorecard(CreditModel, LevelEstimator):
         return self.table()[["attribute", "level"]].assign(reason=reasons)
 
     def riskiest_score(self, highest_pd: float) -> float:
-        """The last score within this PD. Rounding to the nearest could name one that is not."""
+        """The last score within this PD. Rounding to the nearest could name one that is not.
+
+        Parameters
+        ----------
+        highest_pd
+            A cut-off, or the top of a grade.
+        """
         score, scale = super().riskiest_score(highest_pd), self.scale_
         if not self.whole_points:
             return score

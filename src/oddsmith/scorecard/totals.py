@@ -44,7 +44,7 @@ class PointTables:
         flags = np.empty(contributions.shape, dtype=np.bool_)
         _look_up(routes, self._starts, self._contributions, self._flags, contributions, flags)
         worst = self._sum(routes, self._worst)
-        return Evaluation(self.total(routes), contributions, flags, worst, routes)
+        return Evaluation(self.total(routes), contributions, flags, worst, routes.T)
 
     def _sum(self, routes: Codes, table: Floats) -> Floats:
         total = np.full(routes.shape[1], self._base, dtype=np.float64)

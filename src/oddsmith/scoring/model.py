@@ -150,7 +150,7 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         declined = self.scale_.pd_of_score(evaluation.score) > self._cutoff(cutoff_pd)
         least = LEAST_POINTS / abs(self.scale_.factor)
         ranked = self.reason_table_.rank(
-            evaluation.contributions, evaluation.routes, reference, least, declined
+            evaluation.contributions, evaluation.routes.T, reference, least, declined
         )
         return dict(zip(REASON_COLUMNS, ranked, strict=True))
 
@@ -167,7 +167,13 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         return with_ties_broken(self.reason_baseline_.reference(self._cutoff(cutoff_pd), method))
 
     def riskiest_score(self, highest_pd: float) -> float:
-        """The last score within this PD: the one figure by which a cut-off is named."""
+        """The last score within this PD: the one figure by which a cut-off is named.
+
+        Parameters
+        ----------
+        highest_pd
+            A cut-off, or the top of a grade.
+        """
         return float(self.scale_.score_of_pd(highest_pd))
 
     def _cutoff(self, cutoff_pd: float | None) -> float:

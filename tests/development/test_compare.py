@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lender import Lender
+from reports.page_text import cut_off_tables
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
@@ -96,6 +97,8 @@ def test_a_borrower_who_recurs_cannot_be_recognised_across_folds(oddsmith, tmp_p
 # Last, since Prefect's calls turn asynchronous while the browser's event loop runs.
 def test_the_page_draws_the_curves_and_shows_odd_names_as_text(every_family, page):
     page.goto(Path(every_family["report"]).as_uri())
-    assert page.locator("figure svg").count() == 3
-    assert ODD_NAME in page.locator("figure svg").last.text_content()
+    assert page.locator("figure svg").count() == 2
+    assert ODD_NAME in page.inner_text(".importance")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert cut_off_tables(page) == []
     assert (page.console_errors, page.outside_requests) == ([], [])

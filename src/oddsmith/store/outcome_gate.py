@@ -120,7 +120,7 @@ class _Gate:
 
     def _evidence(self, batch: Batch, validated: Validated) -> Evidence:
         one, share = self._loans.one, self._loans.rule.mature_share
-        reach = f"""(SELECT part, count(*) FILTER (reported AND booked)
+        reach = """(SELECT part, count(*) FILTER (reported AND booked)
             / greatest(count(*) FILTER (booked), 1) AS covered FROM after GROUP BY part)"""
         (completes,) = one(f"SELECT count(*) > 0 FROM {reach} WHERE covered >= {share}")
         unreported = f"""SELECT pd FROM after JOIN {reach} USING (part)

@@ -1,7 +1,5 @@
 """Simulated cards with awkward names and values, and the means to run their exports."""
 
-import json
-import shutil
 import sqlite3
 import unicodedata
 from contextlib import closing
@@ -10,13 +8,11 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pytest
 
 from oddsmith import AttributeSpec, Scorecard
 from oddsmith.common.cells.text import tidy
 from oddsmith.engine.decisions import decide
 from oddsmith.exports.card import ExportedCard
-from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.settings.decisions import DecisionSettings
 
@@ -111,19 +107,6 @@ def in_sqlite(query, table, name="applicants"):
         rows = zip(*table.to_pydict().values(), strict=True)
         database.executemany(f"INSERT INTO {quoted[0]} VALUES ({marks})", rows)
         return pd.read_sql_query(query, database)
-
-
-def in_pypmml(card, table):
-    if shutil.which("java") is None:
-        pytest.skip("pypmml needs Java, which is not on PATH")
-    from pypmml import Model
-
-    # Its DataFrame route keeps ten decimals, which would move a value across a cut.
-    cells = table.select(card.model.attribute_names_).to_pydict()
-    rows = {"columns": list(cells), "data": list(zip(*cells.values(), strict=True))}
-    answer = json.loads(Model.fromString(card_as_pmml(card)).predict(json.dumps(rows)))
-    found = pd.DataFrame(answer["data"], columns=answer["columns"])
-    return found.rename(columns={"card_score": "score"})
 
 
 def assert_same(found, wanted, words=("grade", "decision", *REASONS)):

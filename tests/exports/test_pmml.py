@@ -3,7 +3,8 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 import pytest
-from exports.cards import GRADES, REASONS, assert_same, edge_cases, expected, in_pypmml, with_column
+from exports.cards import GRADES, HOSTILE, REASONS, assert_same, edge_cases, expected, with_column
+from exports.evaluators import EVALUATORS
 
 from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
@@ -11,13 +12,16 @@ from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.schemas.contract import Column
 from oddsmith.schemas.policy import Policy
 
+evaluators = pytest.mark.parametrize("run", EVALUATORS)
 
-def test_edge_values_get_the_cards_score_pd_and_reasons(card, swapped_card):
+
+@evaluators
+def test_edge_values_get_the_cards_score_pd_and_reasons(card, swapped_card, run):
     # Below a cut-off that nobody passes, shortfalls are whole points, and often tie.
     tied = ExportedCard.of(card.model, Policy(1e-12, GRADES), 3)
     for exported in (card, swapped_card, tied):
         table = edge_cases(exported)
-        found = in_pypmml(exported, table)
+        found = run(card_as_pmml(exported), table)
         assert list(found) == ["score", "pd", *REASONS]
         assert_same(found, expected(exported, table), REASONS)
 
@@ -35,11 +39,30 @@ def test_text_that_xml_cannot_hold_is_refused(card):
         card_as_pmml(replace(card, attributes=attributes))
 
 
-def test_a_number_outside_the_contract_gets_no_score(card):
-    strict = ExportedCard.of(
-        card.model, card.policy, 3, None, {"debt": Column(type="number", min=0)}
-    )
-    table = with_column(edge_cases(card), "debt", pa.array([0, 1e9, -7, -9, None, -1.0]))
-    found = in_pypmml(strict, table)
-    assert_same(found[:5], expected(card, table)[:5], REASONS)
-    assert found.iloc[5].isna().all()
+@evaluators
+@pytest.mark.parametrize(
+    ("name", "scored", "refused"),
+    [
+        ("debt", [0.0, -0.0, 0.7, -7, -9, None], [-1.0, 0.71]),
+        (
+            "debt",
+            ["0", " .5 ", "+1E-1", "NA", ""],
+            ["lots", "inf", "Infinity", "1d", "0x0p0", "0-"],
+        ),
+        ("score", ["1e300", "-1e300"], ["1e999", "-1e999"]),
+        ("age", ["-1", "1", "Refusé", None], ["-1.1", "1.1", "refuse"]),
+        ("branch", ["0", "1.0", "77", None], ["200", "78"]),
+        (HOSTILE, ["two\xa0 spaces"], []),
+    ],
+)
+def test_just_the_rows_that_the_engine_scores_get_a_score(card, run, name, scored, refused):
+    columns = {
+        "debt": Column(type="number", min=0, max=0.7, special_codes=(-7, -8), no_information=(-9,)),
+        "age": Column(type="number", min=-1, max=1, no_answer=("refusé",)),
+        "branch": Column(type="category", values=(0, 1, 10, 77)),
+    }
+    strict = ExportedCard.of(card.model, card.policy, 3, None, {name: columns.get(name)})
+    table = with_column(edge_cases(card), name, pa.array(scored + refused))
+    found = run(card_as_pmml(strict), table)
+    assert_same(found[: len(scored)], expected(card, table[: len(scored)]), REASONS)
+    assert found[len(scored) :].isna().all(axis=None)

@@ -8,12 +8,13 @@ from exports.cards import (
     edge_cases,
     expected,
     in_duckdb,
-    in_pypmml,
     in_sqlite,
 )
+from exports.evaluators import EVALUATORS
 
 from oddsmith import AttributeSpec, Scorecard
 from oddsmith.exports.card import ExportedCard
+from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.exports.sql import card_as_sql
 from oddsmith.schemas.policy import Policy
 from oddsmith.scoring.scale import default_cutoff
@@ -31,4 +32,5 @@ def test_every_row_gets_the_cards_score_and_reasons(public_data, name):
         wanted = expected(card, table)
         assert_same(in_duckdb(card_as_sql(card), table), wanted)
         assert_same(in_sqlite(card_as_sql(card), table), wanted)
-        assert_same(in_pypmml(card, table), wanted, REASONS)
+        for run in EVALUATORS:
+            assert_same(run(card_as_pmml(card), table), wanted, REASONS)

@@ -1,13 +1,11 @@
 """The same dirty rows, untidied, get the same result through every interface."""
 
-import json
-import shutil
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from exports.cards import REASONS, assert_same, in_duckdb, in_sqlite
+from exports.evaluators import EVALUATORS
 from lender import Lender, save
 
 from oddsmith import load_version
@@ -157,14 +155,9 @@ def test_sql(lender, by_command, run):
     assert found["score"][PLAIN:].isna().all()
 
 
-def test_pmml(lender, by_command):
-    if shutil.which("java") is None:
-        pytest.skip("pypmml needs Java, which is not on PATH")
-    from pypmml import Model
-
+@pytest.mark.parametrize("run", EVALUATORS)
+def test_pmml(lender, by_command, run):
     lender.run("export", "--format", "pmml", "--out", path := lender.root / "card.pmml")
-    rows = json.dumps({"columns": list(ROWS), "data": ROWS.to_numpy().tolist()})
-    answer = json.loads(Model.fromFile(str(path)).predict(rows))
-    found = pd.DataFrame(answer["data"], columns=answer["columns"])
+    found = run(path.read_text(), pa.Table.from_pandas(ROWS))
     assert_same(found[:PLAIN], by_command[:PLAIN], REASONS)
     assert found["score"][PLAIN:].isna().all()

@@ -24,6 +24,8 @@ PADDING = "".join(
     sorted({*text.PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
 )
 """What the reader and `category_key` trim from a category, less NUL, which no export holds."""
+PLAIN_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?"
+"""The spellings of a number that an export reads, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Attribute:
     def name(self) -> str:
         return self.bins.name
 
+    @property
+    def words(self) -> dict[str, float]:
+        """The number for each word that a numeric attribute may hold."""
+        return {"true": 1.0, "false": 0.0, **self.bins.words}
+
     def spellings(self) -> dict[str, int]:
         """Each known category's level, under its key and under the key with accents apart."""
         lost = set(self.bins.lost)
@@ -48,9 +55,11 @@ class Attribute:
         return {unicodedata.normalize("NFD", key): level for key, level in known.items()} | known
 
     def spellings_by_level(self) -> dict[int, list[str]]:
-        grouped = defaultdict(list)
+        """Those that the contract allows. It may have been narrowed since training."""
+        grouped, allowed = defaultdict(list), set(self.allowed() or self.spellings())
         for key, level in sorted(self.spellings().items(), key=lambda item: item[::-1]):
-            grouped[level].append(key)
+            if key in allowed:
+                grouped[level].append(key)
         return grouped
 
     def allowed(self) -> list[str] | None:

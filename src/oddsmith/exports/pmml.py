@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from importlib import metadata
+from itertools import pairwise
+from math import inf
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.binning.cuts import print_number
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
-from oddsmith.exports.card import PADDING, Attribute, ExportedCard
+from oddsmith.exports.card import PADDING, PLAIN_NUMBER, Attribute, ExportedCard
 from oddsmith.scoring.reasons import group_by_wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_CONSTANT = re.compile("(<Constant [^>]*>)([^<]*)")
+_CONSTANT = re.compile('(<Constant dataType="[a-z]+">)([^<]*)')
 _BLANK = "?"
 """The one of `BLANK_TEXTS` that stands for them all."""
 # Evaluators disagree on escapes and spaces inside an Array, so such categories stand alone.
@@ -24,7 +26,9 @@ def card_as_pmml(card: ExportedCard) -> str:
     """Its outputs are `score`, `pd` and the four reasons."""
     card.check_writable(_NOT_IN_XML, "PMML")
     target = _own_name(card, "total_points")
-    fields = [*map(_data_field, card.attributes), _typed("DataField", target, "double")]
+    # Every input is text, since PMML4S takes a word in a numeric field for a blank.
+    fields = [_typed("DataField", one.name, "string") for one in card.attributes]
+    fields.append(_typed("DataField", target, "double"))
     derived = [field for one in card.attributes for field in _derived_fields(card, one)]
     scorecard = _element(
         "Scorecard",
@@ -34,7 +38,7 @@ def card_as_pmml(card: ExportedCard) -> str:
             _element("MiningField", name=target, usageType="target"),
         ),
         _element("Output", *_outputs(card)),
-        *([_element("LocalTransformations", *derived)] if derived else []),
+        _element("LocalTransformations", *derived),
         _element("Characteristics", *_characteristics(card)),
         modelName=f"oddsmith version {card.version}",
         functionName="regression",
@@ -58,45 +62,28 @@ def card_as_pmml(card: ExportedCard) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{written}\n'
 
 
-def _is_text(attribute: Attribute) -> bool:
-    """A numeric attribute with a declared word, such as "refused", arrives as text."""
-    return attribute.bins.kind == "category" or bool(attribute.bins.words)
-
-
-def _data_field(attribute: Attribute) -> Element:
-    """A number that the contract would quarantine is invalid, and its row gets no score."""
-    if _is_text(attribute):
-        return _typed("DataField", attribute.name, "string")
-    ranges = [
-        _element("Interval", closure="closedClosed", leftMargin=low, rightMargin=high)
-        for low, high in (attribute.limits(), *((code, code) for code in attribute.bins.codes))
-    ]
-    return _typed("DataField", attribute.name, "double", *ranges)
-
-
 def _mining_field(attribute: Attribute) -> Element:
-    blank = {"missingValueReplacement": _BLANK} if _is_text(attribute) else {}
-    return _element("MiningField", name=attribute.name, **blank)
+    return _element("MiningField", name=attribute.name, missingValueReplacement=_BLANK)
 
 
 def _derived_fields(card: ExportedCard, attribute: Attribute) -> Iterator[Element]:
     """`category_key`, with `_BLANK` for a blank; and for a number, what that text stands for."""
-    if not _is_text(attribute):
-        return
     padding = "".join(map(_escaped, PADDING))
     key = _replace(_field(attribute.name), rf"(?s)\A[{padding}]*(.*?)[{padding}]*\z", "$1")
+    key = _replace(key, _escaped("\N{NO-BREAK SPACE}"), " ")
     key = _apply("lowercase", _replace(key, _any_of(BLANK_TEXTS), _BLANK))
-    key = _replace(key, r"\A(-?\d+)\.0*\z", "$1")
     if attribute.bins.kind == "category":
+        key = _replace(key, r"\A(-?\d+)\.0*\z", "$1")
         yield _typed("DerivedField", _compared(card, attribute), "string", key)
         return
-    for word, code in attribute.bins.words.items():
-        key = _replace(key, _any_of([word]), print_number(code))
-    digits = _own_name(card, f"digits of {attribute.name}")
+    key = _replace(key, _any_of(sorted(BLANK_WORDS - attribute.words.keys())), _BLANK)
+    for word, number in attribute.words.items():
+        key = _replace(key, _any_of([word]), print_number(number))
+    digits = _digits(card, attribute)
     yield _typed("DerivedField", digits, "string", key)
-    is_blank = _apply("matches", _field(digits), _constant(_any_of(sorted(BLANK_WORDS))))
-    number = _apply("if", _apply("not", is_blank), _field(digits))
-    yield _typed("DerivedField", _compared(card, attribute), "double", number)
+    is_number = _apply("matches", _field(digits), _constant(rf"\A{PLAIN_NUMBER}\z"))
+    value = _apply("if", is_number, _field(digits))
+    yield _typed("DerivedField", _compared(card, attribute), "double", value)
 
 
 def _characteristics(card: ExportedCard) -> Iterator[Element]:
@@ -105,32 +92,42 @@ def _characteristics(card: ExportedCard) -> Iterator[Element]:
     # Rounding noise then invents no reason, and every evaluator gives a tie to the earlier one.
     give = {group: (group + 1) / (2 * len(wordings)) for group in range(len(wordings))}
     for attribute, group in zip(card.attributes, group_of.tolist(), strict=True):
-        field = _compared(card, attribute)
         levels = _number_levels if attribute.bins.kind == "number" else _category_levels
         yield _element(
             "Characteristic",
             *(
                 _element("Attribute", test, partialScore=attribute.points[level])
-                for test, level in levels(attribute, field)
+                for test, level in levels(card, attribute)
             ),
+            _no_score(),
             name=attribute.name,
             reasonCode=attribute.reason,
             baselineScore=attribute.baseline - give.pop(group, 0) * card.shortfall_step,
         )
 
 
-def _number_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
-    """The first test that holds decides."""
-    bins = attribute.bins
-    yield _element("SimplePredicate", field=field, operator="isMissing"), bins.blank
+def _no_score() -> Element:
+    """For a value at no level. Without it, PMML4S would stop the whole batch."""
+    missing = _element("Constant", dataType="double", missing="true")
+    return _element("Attribute", _element("True"), _element("ComplexPartialScore", missing))
+
+
+def _number_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+    """The first test that holds decides. None holds of a value that the engine would refuse."""
+    bins, field = attribute.bins, _compared(card, attribute)
+    yield _test(_digits(card, attribute), "equal", _BLANK), bins.blank
     for code, level in bins.codes.items():
         yield _test(field, "equal", code), level
-    for level, cut in enumerate(bins.cuts):
-        yield _test(field, "lessThan", cut), level
-    yield _element("True"), len(bins.cuts)
+    least, greatest = attribute.limits()
+    for level, (low, high) in enumerate(pairwise([-inf, *bins.cuts, inf])):
+        above = _test(field, "greaterOrEqual", max(low, least))
+        below = ("lessThan", high) if high <= greatest else ("lessOrEqual", greatest)
+        both = _element("CompoundPredicate", above, _test(field, *below), booleanOperator="and")
+        yield both, level
 
 
-def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+def _category_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+    field = _compared(card, attribute)
     yield _test(field, "equal", _BLANK), attribute.bins.blank
     for level, keys in attribute.spellings_by_level().items():
         if plain := [f'"{key}"' for key in keys if _PLAIN.fullmatch(key)]:
@@ -138,7 +135,6 @@ def _category_levels(attribute: Attribute, field: str) -> Iterator[tuple[Element
             array.text = " ".join(plain)
             yield _element("SimpleSetPredicate", array, field=field, booleanOperator="isIn"), level
         yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
-    # With no test that holds, the row gets no score.
     others = [_test(field, "equal", key) for key in attribute.allowed() or ()] or [_element("True")]
     yield from ((test, attribute.bins.unknown) for test in others)
 
@@ -151,24 +147,32 @@ def _outputs(card: ExportedCard) -> Iterator[Element]:
     pd = _apply("/", _constant(1.0), _apply("+", _constant(1.0), odds))
     yield _typed("OutputField", _own_name(card, "pd"), "double", pd, feature="transformedValue")
 
-    first, *later = (_own_name(card, name) for name in REASON_COLUMNS)
-    yield _typed("OutputField", first, "string", feature="reasonCode", rank=1)
-    # With fewer than four reasons, some evaluators repeat the last; a repeat is left blank.
-    previous = first
-    for rank, name in enumerate(later, 2):
+    # PMML4S ranks reasons for a row with no score, and repeats the last where there are under
+    # four. Both are left blank. JPMML gives nothing there, and refuses to compare it.
+    previous = None
+    for rank, name in enumerate(REASON_COLUMNS, 1):
         code = _own_name(card, f"reason_code_{rank}")
         yield _typed(
             "OutputField", code, "string", feature="reasonCode", rank=rank, isFinalResult="false"
         )
-        is_new = _apply("notEqual", _field(code), _field(previous))
-        reason = _apply("if", is_new, _field(code))
-        yield _typed("OutputField", name, "string", reason, feature="transformedValue")
+        reason = _field(code)
+        if previous:
+            reason = _apply("if", _apply("notEqual", _field(code), _field(previous)), reason)
+        is_given = _apply("and", *(_apply("isNotMissing", _field(one)) for one in (score, code)))
+        reason = _apply("if", is_given, reason)
+        yield _typed(
+            "OutputField", _own_name(card, name), "string", reason, feature="transformedValue"
+        )
         previous = code
 
 
 def _compared(card: ExportedCard, attribute: Attribute) -> str:
     """The field that the attribute's levels test."""
-    return _own_name(card, f"value of {attribute.name}") if _is_text(attribute) else attribute.name
+    return _own_name(card, f"value of {attribute.name}")
+
+
+def _digits(card: ExportedCard, attribute: Attribute) -> str:
+    return _own_name(card, f"digits of {attribute.name}")
 
 
 def _own_name(card: ExportedCard, name: str) -> str:

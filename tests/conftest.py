@@ -1,3 +1,4 @@
+import getpass
 import io
 import json
 import os
@@ -6,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,6 +105,37 @@ def postgres():
                 yield connection
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    """A PyMySQL connection to an empty database, on a throwaway server with no network port."""
+    mysqld = shutil.which("mysqld")
+    if mysqld is None:
+        pytest.skip("MySQL's mysqld is not on PATH")
+    import pymysql
+
+    with tempfile.TemporaryDirectory(prefix="mysql-") as folder:
+        address = Path(folder, "socket")
+        command = [
+            mysqld,
+            "--no-defaults",
+            f"--datadir={folder}/data",
+            f"--user={getpass.getuser()}",
+        ]
+        command += ["--innodb-flush-method=nosync", "--skip-log-bin"]
+        subprocess.run([*command, "--initialize-insecure"], check=True)
+        command += ["--skip-networking", "--mysqlx=off", f"--socket={address}"]
+        with subprocess.Popen(command) as server:
+            try:
+                while server.poll() is None and not address.exists():
+                    time.sleep(0.1)
+                with pymysql.connect(unix_socket=str(address), user="root") as connection:
+                    connection.query("CREATE DATABASE loans")
+                    connection.select_db("loans")
+                    yield connection
+            finally:
+                server.kill()
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,18 @@
 """Simulated cards with awkward names and values, and the means to run their exports."""
 
-import sqlite3
 import unicodedata
-from contextlib import closing
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from oddsmith import AttributeSpec, Scorecard
+from oddsmith import AttributeSpec, BoostedClassifier, Scorecard
 from oddsmith.common.cells.text import tidy
 from oddsmith.engine.decisions import decide
+from oddsmith.engine.engine import Engine
+from oddsmith.exports.booster import ExportedBooster
 from oddsmith.exports.card import ExportedCard
+from oddsmith.schemas.contract import Column, Contract, DataSettings
 from oddsmith.schemas.policy import Policy
 from oddsmith.schemas.settings.decisions import DecisionSettings
 
@@ -28,7 +28,7 @@ GRADES = DecisionSettings().grades
 POLICY = Policy(0.5, GRADES, refer_pd=0.4)
 
 
-def awkward_card(**parameters):
+def awkward_loans():
     rng, rows = np.random.default_rng(0), 4000
     town, branch = rng.integers(len(TOWNS), size=rows), rng.choice([0, 1, 10, -3, 200], rows)
     debt, age, score = rng.normal(0.4, 1.5, (3, rows))
@@ -47,6 +47,19 @@ def awkward_card(**parameters):
         "score": AttributeSpec(force="in", reason="Short 'history'"),
     }
     bad = rng.random(rows) < 1 / (1 + np.exp(-risk))
+    return specs, X, bad
+
+
+def awkward_booster(**parameters):
+    specs, X, bad = awkward_loans()
+    booster = BoostedClassifier(specs, check_leaks=False, max_trees=25, **parameters)
+    # A product, so that trees which split on several attributes are worth keeping.
+    booster.fit(X, bad ^ (X["score"] * X["debt"].fillna(-1) > 1))
+    return ExportedBooster.of(booster, POLICY, 3, "loan id")
+
+
+def awkward_card(**parameters):
+    specs, X, bad = awkward_loans()
     card = Scorecard(specs, categories="each", check_leaks=False, **parameters).fit(X, bad)
     assert len(card.bins_) == 5
     return ExportedCard.of(card, POLICY, 3, "loan id")
@@ -55,7 +68,7 @@ def awkward_card(**parameters):
 def edge_cases(card):
     """Values at and beside every cut, blanks, codes, unseen categories and other spellings."""
     values = {}
-    for name, bins in card.model.bins_.items():
+    for name, bins in ((one.name, one.bins) for one in card.attributes):
         if bins.kind == "number":
             beside = [np.nextafter(cut, side) for cut in bins.cuts for side in (-1e99, 1e99)]
             codes = [code for code in bins.codes if abs(code) < 1e300]
@@ -68,7 +81,19 @@ def edge_cases(card):
             forms = (str.upper, str.title, " {}\t".format, "\xa0{}\u3000".format, "{}.00".format)
             values[name] = [*keys, *(form(key) for key in keys for form in forms)]
             values[name] += [unicodedata.normalize("NFD", key) for key in keys]
-            values[name] += ["never seen", "100", "1.5", ".0", "", " ", "NULL", "?", None]
+            values[name] += [
+                "never seen",
+                "óffice",
+                "ile-de-france",
+                "100",
+                "1.5",
+                ".0",
+                "",
+                " ",
+                "NULL",
+                "?",
+                None,
+            ]
     rng, rows = np.random.default_rng(1), max(300, *map(len, values.values()))
     picks = {name: rng.permutation(rows) % len(options) for name, options in values.items()}
     columns = {name: [values[name][pick] for pick in picks[name]] for name in values}
@@ -88,25 +113,20 @@ def expected(card, table):
         for name, values in cells.items()
     }
     frame = pa.table(read).to_pandas()
-    numbers = [name for name, bins in card.model.bins_.items() if bins.words]
+    numbers = [one.name for one in card.attributes if one.bins.words]
     frame[numbers] = frame[numbers].replace("N/A", None)
     return decide(card.model, frame, card.policy)
 
 
-def in_duckdb(query, table, name="applicants"):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.register(name, table)
-        return database.execute(query).df()
-
-
-def in_sqlite(query, table, name="applicants"):
-    with closing(sqlite3.connect(":memory:")) as database:
-        quoted = [f'"{n.replace(chr(34), chr(34) * 2)}"' for n in (name, *table.column_names)]
-        database.execute(f"CREATE TABLE {quoted[0]} ({', '.join(quoted[1:])})")
-        marks = ", ".join("?" * table.num_columns)
-        rows = zip(*table.to_pydict().values(), strict=True)
-        database.executemany(f"INSERT INTO {quoted[0]} VALUES ({marks})", rows)
-        return pd.read_sql_query(query, database)
+def engine_of(exported):
+    columns = {"bad": Column(role="target", type="number")}
+    for one in exported.attributes:
+        spec = (exported.model.attributes or {}).get(one.name, AttributeSpec())
+        codes = {key: getattr(spec, key) for key in ("no_answer", "no_information")}
+        columns[one.name] = one.column or Column(type=one.bins.kind, **codes)
+    # The lender's files have a decimal comma, which must not bear on a self-check's numbers.
+    data = DataSettings(file="loans.csv", bad="1", good="0", decimal=",")
+    return Engine(exported.model, Contract(data=data, columns=columns), exported.policy)
 
 
 def assert_same(found, wanted, words=("grade", "decision", *REASONS)):

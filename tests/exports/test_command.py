@@ -35,6 +35,12 @@ def test_the_card_of_a_booster_version_must_be_asked_for(oddsmith, project, tmp_
     allowed = oddsmith(*command, "--card")
     assert (allowed.status, "serves the booster" in allowed.stdout, out.exists()) == (0, True, True)
 
+    command = ("export", "--format", "sql", "--out", out := tmp_path / "a.sql", "--project", copy)
+    assert "no reasons" in " ".join(oddsmith(*command).stdout.split())
+    assert out.read_text().startswith("/* The booster")
+    assert oddsmith(*command, "--card", "--json").json["model"] == "card"
+    assert "reason_1" in out.read_text()
+
 
 @pytest.mark.parametrize(
     ("out", "more", "message"),

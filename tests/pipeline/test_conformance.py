@@ -1,14 +1,20 @@
 """The same dirty rows, untidied, get the same result through every interface."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from exports.cards import REASONS, assert_same, in_duckdb, in_sqlite
+from exports.cards import REASONS, assert_same
+from exports.databases import DATABASES, runner
 from exports.evaluators import EVALUATORS
 from lender import Lender, save
 
 from oddsmith import load_version
+from oddsmith.schemas.version import Manifest
+from oddsmith.store.records import as_json, read_record
 
 SOUND = {
     "income": "40000",
@@ -37,6 +43,9 @@ SCORED = [
     {"sex": "X"},
     {"noise": "-1"},
     {"noise": "lots"},
+    {"home": "Cafe"},
+    {"home": "\u00d3wn"},
+    {"use": "Refused"},
 ]
 NOT_SCORED = [
     {"income": "-50000"},
@@ -44,6 +53,8 @@ NOT_SCORED = [
     {"use": "101"},
     {"verified": "maybe"},
     {"income": "lots"},
+    {"income": "1.2.3"},
+    {"income": "Infinity"},
 ]
 FORMATTED = [{"income": "$12,300"}, {"use": "83.7%"}, {"income": "40 000"}]
 """An export gives these no score. It never gives them a wrong one."""
@@ -75,10 +86,11 @@ def lender(oddsmith, tmp_path_factory):
     loans["bad"] = (rng.random(rows) < 1 / (1 + np.exp(-risk))).astype(int)
     lender = Lender(tmp_path_factory.mktemp("conformance"), oddsmith).start(loans, "--id", "id")
     lender.set("columns", "income", special_codes=[-7])
-    lender.set("columns", "use", cuts=[11.2], max=100)
+    lender.set("columns", "use", cuts=[11.2], max=100, no_answer=["refused"])
     lender.set("columns", "verified", type="category", values=["true", "false"])
     lender.set("columns", "noise", role="attribute", min=0)
     lender.set("columns", "sex", values=["F", "M"])
+    lender.set("data", max_failed_share=0.5)
     lender.set("training", model="scorecard")
     lender.set("booster", max_trees=5)
     lender.run("train")
@@ -94,6 +106,18 @@ def lender(oddsmith, tmp_path_factory):
 @pytest.fixture(scope="module")
 def by_command(lender):
     return lender.scores_of(ROWS)
+
+
+@pytest.fixture(scope="module")
+def serving_the_booster(lender, tmp_path_factory):
+    """The same project with its other model in force, and the command's scores."""
+    root = tmp_path_factory.mktemp("booster") / "project"
+    shutil.copytree(lender.root, root)
+    manifest = read_record(path := root / "store/versions/0001/manifest.json", Manifest)
+    manifest.choice.served = "booster"
+    path.write_text(as_json(manifest))
+    other = Lender(root, lender.oddsmith)
+    return other, other.scores_of(ROWS)
 
 
 def test_the_command_scores_just_the_rows_that_it_should(by_command):
@@ -146,13 +170,21 @@ def test_the_estimator_reads_a_cell_as_the_engine_does(lender, by_command):
     assert points.tolist() == by_command["score"][scored].tolist()
 
 
-@pytest.mark.parametrize("run", [in_duckdb, in_sqlite])
-def test_sql(lender, by_command, run):
-    lender.run("export", "--format", "sql", "--out", query := lender.root / "card.sql")
-    found = run(query.read_text(), pa.Table.from_pandas(ROWS))
-    assert list(found) == [name for name in by_command if name != "flags"]
-    assert_same(found[:PLAIN], by_command[:PLAIN])
+@pytest.mark.parametrize("model", ["card", "booster"])
+@pytest.mark.parametrize("database", DATABASES)
+def test_sql(request, lender, by_command, database, model):
+    words = ["grade", "decision", *REASONS]
+    if model == "booster":
+        (lender, by_command), words = request.getfixturevalue("serving_the_booster"), words[:2]
+    dialect = () if database in ("duckdb", "sqlite") else ("--dialect", database)
+    done = lender.run("export", "--format", "sql", "--out", lender.root / "model.sql", *dialect)
+    run = runner(request, database)
+    found = run(Path(done["out"]).read_text(), pa.Table.from_pandas(ROWS))
+    assert list(found) == ["id", "score", "pd", *words, "model_version"]
+    found = found.set_index("id").loc[ROWS["id"]]
+    assert_same(found[:PLAIN], by_command[:PLAIN], words)
     assert found["score"][PLAIN:].isna().all()
+    assert run(Path(done["self_check"]).read_text()).empty
 
 
 @pytest.mark.parametrize("run", EVALUATORS)

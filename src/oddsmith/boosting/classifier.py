@@ -238,6 +238,16 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
         """The attribute behind each of the LightGBM model's features."""
         return [self.attribute_names_[place] for place in self._attribute_of]
 
+    @property
+    def coders(self) -> list[Coder]:
+        """How each of `attribute_names_` becomes the trees' features."""
+        return self._coders
+
+    @property
+    def scorer(self) -> Scorer:
+        """The trees, as they are added up."""
+        return self._scorer
+
     def importance(self) -> "pd.Series[float]":
         """Each attribute's share of the total gain of all splits, largest first."""
         check_is_fitted(self)

@@ -15,7 +15,10 @@ from oddsmith.common.errors import StoreError
 
 
 class Scorer:
-    """Takes codes with a row for each feature and a column for each applicant."""
+    """Takes codes with a row for each feature and a column for each applicant.
+
+    The log-odds are `intercept`, plus each of `tables`, plus each tree of `layout`, in that order.
+    """
 
     def __init__(self, forest: Forest, features: int) -> None:
         if not ((forest.split_feature >= 0) & (forest.split_feature < features)).all():
@@ -27,28 +30,28 @@ class Scorer:
             for extreme in (np.minimum, np.maximum)
         )
         curves = forest.select(lowest == highest)
-        self._tables = Layout(curves).main_effects(features)
+        self.tables = Layout(curves).main_effects(features)
         self._branching = replace(forest.select(lowest != highest), intercept=curves.mean)
-        self._layout = Layout(self._branching)
+        self.intercept, self.layout = curves.mean, Layout(self._branching)
 
     def log_odds(self, codes: Codes) -> Floats:
-        total, layout = np.full(codes.shape[1], self._branching.intercept), self._layout
+        total, layout = np.full(codes.shape[1], self.intercept), self.layout
         kernels.add_leaves(
-            codes, self._tables, layout.trees, layout.splits, layout.leaf_value, total
+            codes, self.tables, layout.trees, layout.splits, layout.leaf_value, total
         )
         return total
 
     def shapley_values(self, codes: Codes) -> Floats:
         """What LightGBM's `pred_contrib` gives, with a row for each feature."""
         total = np.empty(codes.shape)
-        for table, feature_codes, values in zip(self._tables, codes, total, strict=True):
+        for table, feature_codes, values in zip(self.tables, codes, total, strict=True):
             table.take(feature_codes, out=values, mode="clip")
         self._shapley_tables.add_shapley_values(codes, total)
         return total
 
     def main_effects(self) -> Floats:
         """For each feature and code, how far knowing that alone moves the expected log-odds."""
-        return self._tables + self._layout.main_effects(len(self._tables))
+        return self.tables + self.layout.main_effects(len(self.tables))
 
     @cached_property
     def _shapley_tables(self) -> ShapleyTables:

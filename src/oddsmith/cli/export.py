@@ -14,7 +14,8 @@ from oddsmith.common.errors import InputError
 from oddsmith.store.project import Project
 
 if TYPE_CHECKING:
-    from oddsmith.exports.card import ExportedCard
+    from oddsmith.engine.engine import Engine
+    from oddsmith.exports.sql import Exported
 
 
 class Format(StrEnum):
@@ -43,32 +44,43 @@ def export(
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the card as SQL, as PMML or as an Excel workbook."""
+    """Write the served model as SQL, or the card as SQL, PMML or an Excel workbook."""
     home = Project.open(project)
     home.refuse_to_overwrite(out)
     if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file for the card.")
+        raise InputError(f"{out} is a folder. Name a file for the export.")
     if kind != Format.SQL and (dialect, table) != (None, None):
         raise InputError("--dialect and --table apply to --format sql alone. Leave them out.")
+    from oddsmith.boosting.classifier import BoostedClassifier
+    from oddsmith.exports.booster import ExportedBooster
     from oddsmith.exports.card import ExportedCard
     from oddsmith.store.versions import open_version
 
     version = open_version(home, model)
-    served, notes = version.manifest.choice.served, []
-    if served != "scorecard":
-        differs = f"Version {version.number} serves the booster, and its card scores differently."
-        if not card:
-            raise InputError(
-                f"{differs} Add --card to export the card all the same, or set training.model ="
-                f' "scorecard" in {home.settings_file} and train again.'
-            )
-        notes.append(differs)
-    columns = version.engine.contract.columns
-    exported = ExportedCard.of(
-        version.models.card, version.policy, version.number, home.settings.only("id"), columns
-    )
-    if kind == Format.SQL:
-        notes += _write_sql(exported, out, dialect, table)
+    served, engine, notes = version.manifest.choice.served, version.engine, []
+    terms = version.policy, version.number, home.settings.only("id"), engine.contract.columns
+    exported: Exported
+    differs = f"Version {version.number} serves the booster, and its card scores differently."
+    if card or not isinstance(version.model, BoostedClassifier):
+        exported = ExportedCard.of(version.models.card, *terms)
+        notes += [] if served == "scorecard" else [differs]
+    elif kind == Format.SQL:
+        exported = ExportedBooster.of(version.model, *terms)
+        notes.append(
+            "The booster's SQL gives the score, PD, grade and decision, but no reasons. Take"
+            " those from `oddsmith score`, or add --card for the card, which scores differently."
+        )
+    else:
+        raise InputError(
+            f"{differs} Add --card to export the card all the same, export the booster with"
+            f' --format sql, or set training.model = "scorecard" in {home.settings_file} and'
+            " train again."
+        )
+    self_check = None
+    if kind == Format.SQL or isinstance(exported, ExportedBooster):
+        self_check = out.with_name(f"{out.stem}.check.sql")
+        home.refuse_to_overwrite(self_check)
+        notes += _write_sql(exported, engine, out, self_check, dialect, table)
     elif kind == Format.PMML:
         from oddsmith.exports.pmml import card_as_pmml
 
@@ -84,13 +96,17 @@ def export(
     terminal = Terminal(as_json)
     for note in notes:
         terminal.say(note, "yellow")
-    terminal.say(f"The card of version {version.number}: {out}")
+    terminal.say(f"The {exported.kind} of version {version.number}: {out}")
+    if self_check:
+        terminal.say(f"Its self-check, which must return no row in your database: {self_check}")
     terminal.result(
         {
             "version": version.number,
             "served": served,
+            "model": exported.kind,
             "format": kind.value,
             "out": str(out.absolute()),
+            "self_check": self_check and str(self_check.absolute()),
             "attributes": [attribute.name for attribute in exported.attributes],
             "notes": notes,
         }
@@ -98,23 +114,37 @@ def export(
 
 
 def _write_sql(
-    card: "ExportedCard", out: Path, dialect: str | None, table: str | None
+    exported: "Exported",
+    engine: "Engine",
+    out: Path,
+    self_check: Path,
+    dialect: str | None,
+    table: str | None,
 ) -> list[str]:
     """Returns what the user should know."""
-    from oddsmith.exports.sql import DEFAULT_TABLE, card_as_sql
-    from oddsmith.exports.sql_inputs import PORTABLE, TESTED_DIALECTS
+    from oddsmith.exports.sql import DEFAULT_TABLE, as_sql
+    from oddsmith.exports.sql_check import self_check_as_sql
+    from oddsmith.exports.sql_dialects import BOOSTER_SETTINGS, PORTABLE, TESTED_DIALECTS
 
     dialect = (dialect or PORTABLE).lower().replace("postgresql", "postgres")
-    query = card_as_sql(card, dialect=dialect, table=DEFAULT_TABLE if table is None else table)
-    with files.atomic(out) as draft:
-        # As bytes, so that a line break inside a category is never translated.
-        draft.write_bytes(query.encode())
+    queries = {
+        out: as_sql(exported, dialect=dialect, table=DEFAULT_TABLE if table is None else table),
+        self_check: self_check_as_sql(exported, engine, dialect=dialect),
+    }
+    for path, query in queries.items():
+        with files.atomic(path) as draft:
+            # As bytes, so that a line break inside a category is never translated.
+            draft.write_bytes(query.encode())
     notes = []
-    if card.id_column is None:
+    if exported.id_column is None:
         notes.append('No column has role = "id", so the query returns the attributes instead.')
+    if exported.kind == "booster" and dialect in BOOSTER_SETTINGS:
+        notes.append(
+            f"The query is long. Run this first, in the same session: {BOOSTER_SETTINGS[dialect]}"
+        )
     if dialect not in TESTED_DIALECTS:
         notes.append(
-            f"The {dialect} dialect is translated but not tested. Compare its results with"
-            " `oddsmith score` before you rely on it."
+            f"The {dialect} dialect is translated but not tested. Run the self-check before you"
+            " rely on it."
         )
     return notes

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from oddsmith.scoring.reasons import SHORTFALL_STEP
 
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
+    from oddsmith.scoring.model import CreditModel
 
 PADDING = "".join(
     sorted({*text.PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
@@ -76,12 +78,55 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class ExportedCard:
-    model: "Scorecard"
+class ExportedModel(ABC):
+    model: "CreditModel"
     policy: Policy
     version: int
     id_column: str | None
     attributes: list[Attribute]
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """What the user calls the model."""
+
+    @property
+    def higher_is_safer(self) -> bool:
+        return self.model.scale_.factor > 0
+
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The riskiest score whose PD is at most `highest_pd`.
+
+        Comparing scores with it needs no other system's exponential to round as ours does.
+        """
+        scale = self.model.scale_
+        near = float(scale.score_of_pd(highest_pd))
+        passing, failing = near + scale.factor, near - scale.factor
+        while (middle := (passing + failing) / 2) not in (passing, failing):
+            if scale.pd_of_score(middle) <= highest_pd:
+                passing = middle
+            else:
+                failing = middle
+        return passing
+
+    def check_writable(self, forbidden: re.Pattern[str], language: str) -> None:
+        """Refuse a card that `language` cannot express."""
+        if not self.attributes:
+            raise InputError(
+                f"The {self.kind} of version {self.version} has no attribute, so it gives everyone"
+                f" one score and there is nothing to write as {language}. Train on more loans."
+            )
+        for attribute in self.attributes:
+            if any(map(forbidden.search, _texts(attribute))):
+                raise InputError(
+                    f"The name, the reason or a category of {attribute.name} holds a control"
+                    f" character that {language} cannot carry. Remove it and train again."
+                )
+
+
+@dataclass(frozen=True)
+class ExportedCard(ExportedModel):
+    model: "Scorecard"
 
     @classmethod
     def of(
@@ -108,8 +153,8 @@ class ExportedCard:
         return cls(model, policy, version, id_column, attributes)
 
     @property
-    def higher_is_safer(self) -> bool:
-        return self.model.scale_.factor > 0
+    def kind(self) -> str:
+        return "card"
 
     @property
     def shortfall_step(self) -> float:
@@ -117,35 +162,10 @@ class ExportedCard:
         return SHORTFALL_STEP * self.model.scale_.factor
 
     def riskiest_score(self, highest_pd: float) -> float:
-        """The riskiest score whose PD is at most `highest_pd`.
-
-        Comparing scores with it needs no other system's exponential to round as ours does.
-        """
-        scale = self.model.scale_
-        near = float(scale.score_of_pd(highest_pd))
-        passing, failing = near + scale.factor, near - scale.factor
-        while (middle := (passing + failing) / 2) not in (passing, failing):
-            if scale.pd_of_score(middle) <= highest_pd:
-                passing = middle
-            else:
-                failing = middle
+        passing = super().riskiest_score(highest_pd)
         if not self.model.whole_points:
             return passing
         return math.ceil(passing) if self.higher_is_safer else math.floor(passing)
-
-    def check_writable(self, forbidden: re.Pattern[str], language: str) -> None:
-        """Refuse a card that `language` cannot express."""
-        if not self.attributes:
-            raise InputError(
-                f"The card of version {self.version} has no attribute, so it gives everyone one"
-                f" score and there is nothing to write as {language}. Train on more loans."
-            )
-        for attribute in self.attributes:
-            if any(map(forbidden.search, _texts(attribute))):
-                raise InputError(
-                    f"The name, the reason or a category of {attribute.name} holds a control"
-                    f" character that {language} cannot carry. Remove it and train again."
-                )
 
 
 def _texts(attribute: Attribute) -> Iterator[str]:

@@ -1,16 +1,18 @@
-"""The card as one SELECT over a table of applicants."""
+"""The card or the booster as one SELECT over a table of applicants."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from sqlglot import exp
-from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.errors import InputError
-from oddsmith.exports.card import ExportedCard
-from oddsmith.exports.sql_inputs import PORTABLE, TESTED_DIALECTS, CategoryInput, NumberInput
+from oddsmith.exports.booster import ExportedBooster
+from oddsmith.exports.card import ExportedCard, ExportedModel
+from oddsmith.exports.sql_dialects import DIALECTS, MATERIALIZING, PORTABLE, print_query
+from oddsmith.exports.sql_inputs import CategoryInput, NumberInput
+from oddsmith.exports.sql_steps import FAULT, SCORE, WORST, Steps
 from oddsmith.exports.sql_terms import (
     Sql,
     approximate,
@@ -22,73 +24,74 @@ from oddsmith.exports.sql_terms import (
     exact,
     is_null,
     minus,
+    quoted,
     text,
     total,
 )
+from oddsmith.exports.sql_trees import ROW, add_up_trees
 from oddsmith.schemas.policy import APPROVE, DECLINE, REFER
 from oddsmith.schemas.scores import MODEL_VERSION, RESERVED_NAMES
 from oddsmith.scoring.reasons import group_by_wording
 
 DEFAULT_TABLE = "applicants"
-DIALECTS = (PORTABLE, *sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql", "solr", "tableau"}))
+APPLICANT = "applicant"
+"""The alias of the table that is scored."""
 
-_SCORE, _WORST, _FAULT = "total_points", "worst_points", "fault"
 # Each reason in a heat is compared with every other, so heats are kept small.
 _HEAT = 16
 
+Exported = ExportedCard | ExportedBooster
 Inputs = Sequence[NumberInput | CategoryInput]
 
 
-def card_as_sql(card: ExportedCard, *, dialect: str = PORTABLE, table: str = DEFAULT_TABLE) -> str:
-    """A query for the id, score, PD, grade, decision and reasons of each row of `table`."""
+def as_sql(exported: Exported, *, dialect: str = PORTABLE, table: str = DEFAULT_TABLE) -> str:
+    """A query for the id and the `result_columns` of each row of `table`."""
     if dialect not in DIALECTS:
         raise InputError(f"{dialect} is not a dialect. The choices are: {', '.join(DIALECTS)}.")
-    card.check_writable(re.compile("\0"), "SQL")
+    exported.check_writable(re.compile("\0"), "SQL")
+    shown = _shown(exported)
+    steps, results = scoring_steps(exported, dialect, [_table(table)], shown)
+    columns = {name: own_column(shown, name) for name in shown} | results
+    query = steps.select(columns | {MODEL_VERSION: exact(exported.version)})
+    if ROW in steps.carried and dialect in MATERIALIZING:
+        query.order_by(ROW, copy=False)
+    title = f"The {exported.kind} of oddsmith version {exported.version:d}"
+    return f"/* {title} */\n{print_query(query, dialect)}\n"
+
+
+def result_columns(exported: ExportedModel) -> list[str]:
+    """A booster's reasons need Shapley values, which are beyond a query."""
+    reasons = REASON_COLUMNS if isinstance(exported, ExportedCard) else ()
+    return ["score", "pd", "grade", "decision", *reasons]
+
+
+def scoring_steps(
+    exported: Exported, dialect: str, sources: Sequence[Sql], shown: Sequence[str]
+) -> tuple[Steps, dict[str, Sql]]:
+    """Steps that score the rows of all `sources`, and the results in terms of the last step."""
     inputs = [
         (NumberInput if attribute.bins.kind == "number" else CategoryInput)(attribute, n, dialect)
-        for n, attribute in enumerate(card.attributes, 1)
+        for n, attribute in enumerate(exported.attributes, 1)
     ]
-    steps = _Steps(_table(table), materialized=dialect in TESTED_DIALECTS)
-    shown = {name: f"shown_{place}" for place, name in enumerate(_shown(card), 1)}
-    _find_points(steps, inputs, shown)
-    wordings, keys = _add_up(steps, card, inputs)
-    results = _results(card, wordings, _rank(steps, keys))
-    query = steps.select({name: column(own) for name, own in shown.items()} | results)
-    if dialect in ("tsql", "fabric"):
-        _mark_as_unicode(query)
-    written = query.sql(None if dialect == PORTABLE else dialect, pretty=True, copy=False)
-    return f"/* The card of oddsmith version {card.version:d} */\n{written}\n"
+    steps = Steps(dialect)
+    steps.unite([_read_values(steps, source, inputs, shown) for source in sources])
+    fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
+    points = {one.name("points"): one.points() for one in inputs} | {FAULT: fault}
+    if isinstance(exported, ExportedBooster):
+        steps.add("points", points)
+        add_up_trees(steps, exported, inputs)
+        return steps, _decisions(exported)
+    steps.add("points", points)
+    wordings, keys = _add_up(steps, exported, inputs)
+    return steps, _decisions(exported) | _reasons(wordings, _rank(steps, keys))
 
 
-class _Steps:
-    """A chain of common table expressions, each of which reads the one before."""
-
-    def __init__(self, source: Sql, *, materialized: bool) -> None:
-        self._source, self._materialized = source, materialized
-        self._tables: dict[str, exp.Select] = {}
-        self.carried: list[str] = []
-        """Columns that every later step passes on."""
-
-    def add(self, name: str, columns: Mapping[str, Sql], keep: Sequence[str] = ()) -> None:
-        kept = [column(old) for old in (*self.carried, *keep) if old not in columns]
-        named = [exp.Alias(this=sql, alias=exp.to_identifier(new)) for new, sql in columns.items()]
-        alias = f"card_{len(self._tables) + 1}_{name}"
-        self._tables[alias] = self._from_last([*kept, *named])
-        self._source = exp.Table(this=exp.to_identifier(alias))
-
-    def select(self, columns: Mapping[str, Sql]) -> exp.Select:
-        named = [exp.Alias(this=sql, alias=_quoted(name)) for name, sql in columns.items()]
-        query = self._from_last(named)
-        for alias, table in self._tables.items():
-            # Left to inline the steps, a planner would copy each one for every use of it.
-            query.with_(alias, table, materialized=self._materialized or None, copy=False)
-        return query
-
-    def _from_last(self, columns: Sequence[Sql]) -> exp.Select:
-        return exp.Select(expressions=list(columns)).from_(self._source, copy=False)
+def own_column(shown: Sequence[str], name: str) -> Sql:
+    """Where the steps carry one of the columns that are shown."""
+    return column(f"shown_{shown.index(name) + 1}")
 
 
-def _shown(card: ExportedCard) -> list[str]:
+def _shown(card: ExportedModel) -> list[str]:
     """The id, or else the attributes: a database returns rows in any order."""
     if card.id_column is None:
         return [one.name for one in card.attributes if one.name.lower() not in RESERVED_NAMES]
@@ -100,23 +103,23 @@ def _shown(card: ExportedCard) -> list[str]:
     return [card.id_column]
 
 
-def _find_points(steps: _Steps, inputs: Inputs, shown: Mapping[str, str]) -> None:
+def _read_values(steps: Steps, source: Sql, inputs: Inputs, shown: Sequence[str]) -> Sql:
+    """Returns the step that holds each attribute's value."""
     read: dict[str, Sql] = {}
     for one in inputs:
         read |= one.read(_source(one.attribute.name))
-    steps.add("cells", {own: _source(name) for name, own in shown.items()} | read)
-    steps.carried += shown.values()
+    carried = {own_column(shown, name).name: _source(name) for name in shown}
+    steps.source, steps.carried = source, list(carried)
+    steps.add("cells", carried | read)
     texts = [one.name("text") for one in inputs]
     for folds in zip_longest(*(one.folding_steps() for one in inputs)):
         changed = {name: fold for name, fold in zip(texts, folds, strict=True) if fold}
         steps.add("letters", changed, keep=list(read))
-    numbers = [one.name("text") for one in inputs if isinstance(one, NumberInput)]
-    steps.add("values", {one.name("value"): one.value() for one in inputs}, keep=numbers)
-    fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
-    steps.add("points", {one.name("points"): one.points() for one in inputs} | {_FAULT: fault})
+    steps.add("values", {one.name("value"): one.value() for one in inputs})
+    return steps.source
 
 
-def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str], list[str]]:
+def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str], list[str]]:
     """Returns the reasons' wordings, and the columns by which they rank.
 
     A reason's key is its shortfall in whole steps, followed by digits that name the reason and
@@ -132,7 +135,7 @@ def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str
     def score(*, at_worst: bool) -> Sql:
         base = as_double(exact(card.model.base_points_))
         points = total([base, *(earned(one, at_worst=at_worst) for one in inputs)])
-        return case([(equal(column(_FAULT), exact(0)), points)])
+        return case([(equal(column(FAULT), exact(0)), points)])
 
     wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
     keys: dict[str, Sql] = {}
@@ -149,12 +152,12 @@ def _add_up(steps: _Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str
             expression=exact(len(wordings)),
         )
         keys[f"key_{group + 1}"] = total([shifted, exact(len(wordings) - 1 - group)])
-    steps.add("totals", {_SCORE: score(at_worst=False), _WORST: score(at_worst=True)} | keys)
-    steps.carried += [_SCORE, _WORST]
+    steps.add("totals", {SCORE: score(at_worst=False), WORST: score(at_worst=True)} | keys)
+    steps.carried += [SCORE, WORST]
     return wordings, list(keys)
 
 
-def _rank(steps: _Steps, keys: list[str]) -> list[str]:
+def _rank(steps: Steps, keys: list[str]) -> list[str]:
     """The columns that hold the greatest keys, in order.
 
     DuckDB and SQLite have no GREATEST in common. Keys therefore meet in heats, where each one's
@@ -186,63 +189,54 @@ def _rank(steps: _Steps, keys: list[str]) -> list[str]:
     return keys
 
 
-def _results(card: ExportedCard, wordings: list[str], ranked: list[str]) -> dict[str, Sql]:
-    policy, scale = card.policy, card.model.scale_
-
-    def passes(score: str, highest_pd: float) -> Sql:
-        no_riskier = exp.GTE if card.higher_is_safer else exp.LTE
-        return no_riskier(this=column(score), expression=exact(card.riskiest_score(highest_pd)))
-
-    def if_scored(branches: list[tuple[Sql, Sql]], default: Sql | None = None) -> Sql:
-        return case([(is_null(column(_SCORE)), exp.Null()), *branches], default)
-
+def _reasons(wordings: list[str], ranked: list[str]) -> dict[str, Sql]:
     def reason(key: str | None) -> Sql:
         if key is None:
             return exp.Cast(this=exp.Null(), to=exp.DataType.build("text"))
         count = len(wordings)
         named = [(exact(count - 1 - group), text(words)) for group, words in enumerate(wordings)]
         wording = case(named, of=exp.Mod(this=column(key), expression=exact(count)))
-        return if_scored([(exp.GTE(this=column(key), expression=exact(count)), wording)])
+        return _if_scored([(exp.GTE(this=column(key), expression=exact(count)), wording)])
 
-    above_even = exp.Paren(this=minus(column(_SCORE), approximate(scale.offset)))
+    return {name: reason(key) for name, key in zip_longest(REASON_COLUMNS, ranked)}
+
+
+def _decisions(card: ExportedModel) -> dict[str, Sql]:
+    policy, scale = card.policy, card.model.scale_
+    above_even = exp.Paren(this=minus(column(SCORE), approximate(scale.offset)))
     odds = exp.Exp(this=divide(above_even, approximate(scale.factor)))
     *grades, (last_grade, _) = policy.grades.items()
-    approved = passes(_WORST, policy.highest_approved_pd)
+    approved = _passes(card, WORST, policy.highest_approved_pd)
     return {
-        "score": column(_SCORE),
+        "score": column(SCORE),
         "pd": divide(approximate(1), exp.Paren(this=total([exact(1), odds]))),
-        "grade": if_scored([(passes(_SCORE, pd), text(g)) for g, pd in grades], text(last_grade)),
-        "decision": if_scored(
-            [(approved, text(APPROVE)), (passes(_SCORE, policy.cutoff_pd), text(REFER))],
+        "grade": _if_scored(
+            [(_passes(card, SCORE, pd), text(g)) for g, pd in grades], text(last_grade)
+        ),
+        "decision": _if_scored(
+            [(approved, text(APPROVE)), (_passes(card, SCORE, policy.cutoff_pd), text(REFER))],
             text(DECLINE),
         ),
-        **{name: reason(key) for name, key in zip_longest(REASON_COLUMNS, ranked)},
-        MODEL_VERSION: exact(card.version),
     }
 
 
-def _quoted(name: str) -> exp.Identifier:
-    return exp.Identifier(this=name, quoted=True)
+def _passes(card: ExportedModel, score: str, highest_pd: float) -> Sql:
+    no_riskier = exp.GTE if card.higher_is_safer else exp.LTE
+    return no_riskier(this=column(score), expression=exact(card.riskiest_score(highest_pd)))
+
+
+def _if_scored(branches: list[tuple[Sql, Sql]], default: Sql | None = None) -> Sql:
+    return case([(is_null(column(SCORE)), exp.Null()), *branches], default)
 
 
 def _source(name: str) -> Sql:
     """Qualified, since SQLite would take a missing column's bare quoted name for a text."""
-    return exp.Column(this=_quoted(name), table=exp.to_identifier("applicant"))
+    return exp.Column(this=quoted(name), table=exp.to_identifier(APPLICANT))
 
 
 def _table(name: str) -> Sql:
     parts = name.split(".")
     if len(parts) > 3 or not all(parts):
         raise InputError(f'"{name}" is not a table. Write NAME or SCHEMA.NAME, without quotes.')
-    named = dict(zip(("this", "db", "catalog"), map(_quoted, reversed(parts)), strict=False))
-    return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier("applicant")))
-
-
-def _mark_as_unicode(query: exp.Select) -> None:
-    """SQL Server narrows other text to the database's code page."""
-    for literal in list(query.find_all(exp.Literal)):
-        if literal.is_string and not literal.this.isascii():
-            literal.replace(exp.National(this=literal.this))
-    for kind in query.find_all(exp.DataType):
-        if kind.is_type("text"):
-            kind.replace(exp.DataType.build("nvarchar(4000)", dialect="tsql"))
+    named = dict(zip(("this", "db", "catalog"), map(quoted, reversed(parts)), strict=False))
+    return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier(APPLICANT)))

@@ -1,15 +1,24 @@
 """SQL that reads an attribute as oddsmith reads it, and finds its points."""
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from sqlglot import exp
 
+from oddsmith.common.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.engine.checks import checks_of, constant_of
-from oddsmith.exports.card import PADDING, Attribute
+from oddsmith.exports.card import PADDING, PLAIN_NUMBER, Attribute
+from oddsmith.exports.sql_dialects import (
+    ON_SQLITE,
+    PRINTING_EVERY_DIGIT,
+    TRIMMING_SETS,
+    WITHOUT_PATTERNS,
+    as_exact_text,
+)
 from oddsmith.exports.sql_terms import (
     Sql,
     among,
@@ -22,15 +31,12 @@ from oddsmith.exports.sql_terms import (
     text,
 )
 
-PORTABLE = "portable"
-"""The dialect that runs unchanged in DuckDB and in SQLite."""
-TESTED_DIALECTS = (PORTABLE, "duckdb", "sqlite", "postgres")
-
-_ON_SQLITE = (PORTABLE, "sqlite")
-_NUMBER_CHARACTERS = "0123456789.e+-"
+# Oracle's NUMBER ends at 1e126, short of the engine's codes for words.
+_WORD_CODES = {NO_ANSWER_CODE: -1e100, NO_INFORMATION_CODE: -2e100}
+_TOO_LARGE = 1e101
+"""No number of this size gets a score. It also stands for text that is no number."""
+_LARGEST_SINGLE = 1e38
 _BLANK_NUMBERS = (*sorted(BLANK_WORDS), "-nan")
-_INFINITIES = ("inf", "-inf", "infinity", "-infinity")
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _WHOLE_NUMBER = re.compile(r"-?\d+")
 _SIGMA, _FINAL_SIGMA = "\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
 # SQLite's parser runs out of stack at some thirty nested calls.
@@ -38,7 +44,7 @@ _MOST_NESTED = 12
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(ABC):
     """Each step's expressions read the columns that the step before it wrote."""
 
     attribute: Attribute
@@ -49,6 +55,18 @@ class Input:
         """A column of the query's own, in which the attribute can be recognised."""
         hint = "_".join(re.findall(r"[a-z0-9]+", self.attribute.name.lower()))[:16]
         return f"{step}_{self.place}_{hint}".rstrip("_")
+
+    @abstractmethod
+    def read(self, source: Sql) -> dict[str, Sql]:
+        """`text`, and whatever else `value` needs of the cell."""
+
+    @abstractmethod
+    def value(self) -> Sql:
+        """A number or a category's key; NULL for a blank."""
+
+    @abstractmethod
+    def points(self) -> Sql:
+        """NULL stands for No Information."""
 
     def folding_steps(self) -> list[Sql]:
         """LOWER knows only ASCII in SQLite and in some locales, so other capitals are replaced."""
@@ -61,7 +79,7 @@ class Input:
             steps.append(folded)
         return steps
 
-    def _failed_checks(self) -> list[Sql]:
+    def faults(self) -> list[Sql]:
         """The engine's own checks, with constants as every database reads them."""
 
         def printed(node: exp.Expr) -> exp.Expr:
@@ -71,7 +89,7 @@ class Input:
                 return among(
                     column(self.name("value")), map(_folded, self.attribute.allowed() or ())
                 )
-            return exact(number) if isinstance(number := constant_of(node), float) else node
+            return _number(number) if isinstance(number := constant_of(node), float) else node
 
         checks = checks_of(self.attribute.column) if self.attribute.column else ()
         return [exp.Paren(this=check.fails.transform(printed)) for check in checks]
@@ -82,61 +100,76 @@ class Input:
         attribute = self.attribute
         return sorted({*attribute.spellings(), *(attribute.allowed() or ()), *attribute.bins.words})
 
-    def _as_text(self, source: Sql) -> Sql:
-        kind = "varchar(4000)" if self.dialect == "oracle" else "text"
-        return exp.Cast(this=source, to=exp.DataType.build(kind))
-
 
 class NumberInput(Input):
     """Numbers pass through their text, which shows up NaN, blanks and declared words alike."""
 
     def read(self, source: Sql) -> dict[str, Sql]:
-        spelling = exp.Lower(this=exp.Trim(this=self._as_text(source.copy())))
+        spelling = exp.Lower(this=exp.Trim(this=as_exact_text(source.copy(), self.dialect)))
         return {self.name("raw"): source, self.name("text"): spelling}
 
     def value(self) -> Sql:
+        """Only text that spells a number is cast: some databases would read `$90` as 0."""
         branches: list[tuple[Sql, Sql]] = [
-            (equal(self._text(), _folded(word)), exact(number))
-            for word, number in self._words.items()
+            (equal(self._text(), _folded(word)), _number(number))
+            for word, number in self.attribute.words.items()
         ]
-        branches.append((among(self._text(), map(text, _BLANK_NUMBERS)), exp.Null()))
+        blank = exp.or_(is_null(self._text()), among(self._text(), map(text, _BLANK_NUMBERS)))
+        branches.append((blank, exp.Null()))
+        branches.append((self._is_no_number(), _number(_TOO_LARGE)))
         # By way of its digits, so that 0.7 in single precision does not fall below a cut at 0.7.
-        number = as_double(self._text() if self.dialect in TESTED_DIALECTS else self._raw())
-        if self.dialect in _ON_SQLITE:
-            # SQLite alone has a type named "real", and it prints only fifteen digits of one.
-            is_real = equal(exp.Anonymous(this="TYPEOF", expressions=[self._raw()]), text("real"))
-            branches.append((is_real, as_double(self._raw())))
-            branches.append((self._has_other_characters(), exp.Null()))
-        return case(branches, number)
+        branches += [(when, as_double(self._raw())) for when in self._digits_fall_short()]
+        return case(branches, as_double(self._text()))
 
     def faults(self) -> list[Sql]:
-        """What would have the row quarantined. It reads `text` and `value`."""
-        words = among(self._text(), map(_folded, [*_BLANK_NUMBERS, *self._words]))
-        faults = [among(self._text(), map(text, _INFINITIES))]
-        if self.dialect in _ON_SQLITE:
-            # SQLite would cast such text to 0, where other databases stop.
-            faults = [_both(self._has_other_characters(), _negated(words))]
-        return [*faults, *self._failed_checks()]
+        too_large = exp.GTE(this=exp.Abs(this=self._value()), expression=_number(_TOO_LARGE))
+        return [too_large, *super().faults()]
 
     def points(self) -> Sql:
-        """NULL stands for No Information."""
         bins, points = self.attribute.bins, self.attribute.points
         branches = [(is_null(self._value()), _blank_points(self.attribute))]
         for code, level in bins.codes.items():
             earned = exp.Null() if code in bins.lost else exact(points[level])
-            branches.append((equal(self._value(), exact(code)), earned))
+            branches.append((equal(self._value(), _number(code)), earned))
         for level, cut in enumerate(bins.cuts):
-            below = exp.LT(this=self._value(), expression=exact(cut))
+            below = exp.LT(this=self._value(), expression=_number(cut))
             branches.append((below, exact(points[level])))
         return case(branches, exact(points[len(bins.cuts)]))
 
-    @property
-    def _words(self) -> dict[str, float]:
-        return {**_TRUTH_VALUES, **self.attribute.bins.words}
+    def _is_no_number(self) -> Sql:
+        if self.dialect not in WITHOUT_PATTERNS:
+            return exp.not_(exp.RegexpLike(this=self._text(), expression=text(f"^{PLAIN_NUMBER}$")))
 
-    def _has_other_characters(self) -> Sql:
-        rest = exp.Trim(this=self._text(), expression=text(_NUMBER_CHARACTERS))
-        return exp.NEQ(this=rest, expression=text(""))
+        def without(characters: str) -> Sql:
+            return exp.Trim(this=self._text(), expression=text(characters))
+
+        def like(value: Sql, *patterns: str) -> list[Sql]:
+            return [exp.Like(this=value.copy(), expression=text(pattern)) for pattern in patterns]
+
+        marked = self._text()
+        for sign in "+-":
+            marked = exp.Replace(this=marked, expression=text(f"e{sign}"), replacement=text("e"))
+        return exp.or_(
+            exp.NEQ(this=without("0123456789.e+-"), expression=text("")),
+            equal(without(".+-"), text("")),
+            *like(without(".+-"), "e%", "%e"),
+            *like(self._text(), "%.%.%", "%e%e%", "%e%.%"),
+            *like(marked, "_%+%", "_%-%"),
+        )
+
+    def _digits_fall_short(self) -> list[Sql]:
+        """When the cell's text may have lost some of its number."""
+        if self.dialect in ON_SQLITE:
+            # SQLite alone has a type named "real", and it prints only fifteen digits of one.
+            return [equal(exp.Anonymous(this="TYPEOF", expressions=[self._raw()]), text("real"))]
+        if self.dialect in PRINTING_EVERY_DIGIT:
+            return []
+        size = exp.Abs(this=as_double(self._raw()))
+        single = exp.Cast(this=self._text(), to=exp.DataType.build("float"))
+        return [
+            exp.GT(this=size, expression=exact(_LARGEST_SINGLE)),
+            exp.NEQ(this=as_double(single), expression=as_double(self._raw())),
+        ]
 
     def _raw(self) -> Sql:
         return column(self.name("raw"))
@@ -150,9 +183,12 @@ class NumberInput(Input):
 
 class CategoryInput(Input):
     def read(self, source: Sql) -> dict[str, Sql]:
-        # Elsewhere, TRIM may take its characters as one string and not as a set.
-        padding = text(PADDING) if self.dialect in TESTED_DIALECTS else None
-        return {self.name("text"): exp.Trim(this=self._as_text(source), expression=padding)}
+        cell = as_exact_text(source, self.dialect)
+        if self.dialect in TRIMMING_SETS:
+            return {self.name("text"): exp.Trim(this=cell, expression=text(PADDING))}
+        ends = text(f"^[{PADDING}]+|[{PADDING}]+$")
+        trimmed = exp.RegexpReplace(this=cell, expression=ends, replacement=text(""))
+        return {self.name("text"): trimmed}
 
     def value(self) -> Sql:
         """`category_key`, or NULL for a blank."""
@@ -164,11 +200,7 @@ class CategoryInput(Input):
             branches.append((among(stem, whole), digits))
         return case(branches, exp.Lower(this=spelling.copy()))
 
-    def faults(self) -> list[Sql]:
-        return self._failed_checks()
-
     def points(self) -> Sql:
-        """NULL stands for No Information."""
         branches = [(is_null(column(self.name("value"))), _blank_points(self.attribute))]
         for level, keys in self.attribute.spellings_by_level().items():
             branches.append((self._is_one_of(keys), exact(self.attribute.points[level])))
@@ -188,19 +220,16 @@ def _blank_points(attribute: Attribute) -> Sql:
     return exp.Null() if bins.blank_is_lost else exact(attribute.points[bins.blank])
 
 
-def _both(left: Sql, right: Sql) -> Sql:
-    return exp.And(this=left, expression=right)
-
-
-def _negated(condition: Sql) -> Sql:
-    return exp.Not(this=exp.Paren(this=condition))
+def _number(value: float) -> Sql:
+    """A constant to set against `value`, of a size that every database holds."""
+    return exact(_WORD_CODES.get(value, min(max(value, -_TOO_LARGE), _TOO_LARGE)))
 
 
 def _replacements(letters: set[str]) -> dict[str, str]:
     """For each character beyond ASCII that reads as one of `letters`, what it reads as."""
     if _FINAL_SIGMA in letters:
         letters = letters | {_SIGMA}
-    return {old: new for old, new in _readings().items() if letters.issuperset(new)}
+    return {old: new for old, new in _readings().items() if new[0] in letters}
 
 
 @cache

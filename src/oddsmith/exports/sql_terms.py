@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-Sql = exp.Expression
+Sql = exp.Expr
 
 # SQLite rounds a literal twice. With at most four decimals, that cannot move it.
 _SAFE_DENOMINATOR, _SAFE_SIZE = 10**4, 10**11
@@ -22,23 +22,33 @@ def column(name: str) -> Sql:
     return exp.Column(this=exp.to_identifier(name))
 
 
+def quoted(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
 def as_double(value: Sql) -> Sql:
     return exp.Cast(this=value, to=exp.DataType.build("double"))
 
 
-def approximate(value: float) -> Sql:
-    """A number whose last bit does not matter. The exponent keeps it from being a decimal."""
+def double_literal(value: float) -> str:
+    """The exponent keeps it from being a decimal."""
     digits = repr(float(value))
-    return exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
+    return digits if "e" in digits else f"{digits}e0"
+
+
+def approximate(value: float) -> Sql:
+    """A number whose last bit does not matter."""
+    return exp.Literal(this=double_literal(value), is_string=False)
 
 
 def exact(value: float) -> Sql:
     """A number that every database reads as this very double, if need be by dividing integers."""
-    digits = repr(float(value)).removesuffix(".0")
+    value = float(value)
+    digits = repr(value).removesuffix(".0")
     decimal = Fraction(digits)
     if abs(value) >= _BIG_DIVISOR:
         return approximate(value)
-    if float(value).is_integer():
+    if value.is_integer():
         return _integer(int(value))
     if _SAFE_DENOMINATOR % decimal.denominator == 0 and abs(value) < _SAFE_SIZE:
         return exp.Literal(this=digits, is_string=False)
@@ -82,6 +92,10 @@ def case(
     """The first branch that holds, or that equals `of`; otherwise `default`, or NULL."""
     ifs = [exp.If(this=when, true=then) for when, then in branches]
     return exp.Case(this=of, ifs=ifs, default=default) if ifs else default or exp.Null()
+
+
+def union_all(selects: Iterable[exp.Query]) -> exp.Query:
+    return reduce(lambda one, other: exp.Union(this=one, expression=other, distinct=False), selects)
 
 
 def _integer(value: int) -> Sql:

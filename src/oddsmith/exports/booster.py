@@ -29,7 +29,7 @@ class ExportedBooster(ExportedModel):
         columns: Mapping[str, Column] | None = None,
     ) -> Self:
         attributes = [
-            Attribute(_bins(coder), list(range(LEVELS)), "", 0, (columns or {}).get(coder.name))
+            Attribute(_bins(coder), list(range(LEVELS)), (), 0, (columns or {}).get(coder.name))
             for coder in model.coders
         ]
         return cls(model, policy, version, id_column, attributes)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sys import float_info
 from typing import TYPE_CHECKING, Self
@@ -16,7 +16,6 @@ from oddsmith.common.cells import text
 from oddsmith.common.errors import InputError
 from oddsmith.schemas.contract import Column
 from oddsmith.schemas.policy import Policy
-from oddsmith.scoring.reasons import SHORTFALL_STEP
 
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
@@ -34,7 +33,8 @@ PLAIN_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?"
 class Attribute:
     bins: AttributeBins
     points: list[float]
-    reason: str
+    reasons: Sequence[str]
+    """The reason for each level, and then for a blank, an unseen value and a lost one."""
     baseline: float
     """The points that an applicant's are set against, to find reasons."""
     column: Column | None
@@ -48,6 +48,14 @@ class Attribute:
     def words(self) -> dict[str, float]:
         """The number for each word that a numeric attribute may hold."""
         return {"true": 1.0, "false": 0.0, **self.bins.words}
+
+    @property
+    def blank_reason(self) -> str:
+        return self.reasons[len(self.points)]
+
+    @property
+    def lost_reason(self) -> str:
+        return self.reasons[-1]
 
     def spellings(self) -> dict[str, int]:
         """Each known category's level, under its key and under the key with accents apart."""
@@ -141,25 +149,20 @@ class ExportedCard(ExportedModel):
             cutoff_pd=policy.cutoff_pd, method=policy.reasons_against
         )
         attributes = []
-        for name, reason, contribution in zip(
-            model.attribute_names_, model.reason_wordings(), reference, strict=True
+        for name, reasons, contribution in zip(
+            model.attribute_names_, model.reason_table_.by_route, reference, strict=True
         ):
             points, count = model.points_[name], model.figures_[name].count
             baseline = float(count @ points / count.sum() - model.scale_.factor * contribution)
             column = (columns or {}).get(name)
             attributes.append(
-                Attribute(model.bins_[name], points.tolist(), reason, baseline, column)
+                Attribute(model.bins_[name], points.tolist(), reasons, baseline, column)
             )
         return cls(model, policy, version, id_column, attributes)
 
     @property
     def kind(self) -> str:
         return "card"
-
-    @property
-    def shortfall_step(self) -> float:
-        """`SHORTFALL_STEP` in points. It is negative where higher scores are riskier."""
-        return SHORTFALL_STEP * self.model.scale_.factor
 
     def riskiest_score(self, highest_pd: float) -> float:
         passing = super().riskiest_score(highest_pd)
@@ -169,5 +172,5 @@ class ExportedCard(ExportedModel):
 
 
 def _texts(attribute: Attribute) -> Iterator[str]:
-    yield from (attribute.name, attribute.reason)
+    yield from (attribute.name, *attribute.reasons)
     yield from (*attribute.bins.categories, *attribute.bins.words)

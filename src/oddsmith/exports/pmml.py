@@ -12,12 +12,13 @@ from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.exports.card import PADDING, PLAIN_NUMBER, Attribute, ExportedCard
-from oddsmith.scoring.reasons import group_by_wording
+from oddsmith.scoring.reasons import LEAST_POINTS
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONSTANT = re.compile('(<Constant dataType="[a-z]+">)([^<]*)')
 _BLANK = "?"
 """The one of `BLANK_TEXTS` that stands for them all."""
+_TOO_SMALL = "(the rest are too small to be reasons)"
 # Evaluators disagree on escapes and spaces inside an Array, so such categories stand alone.
 _PLAIN = re.compile(r'[^\s"\\]+( [^\s"\\]+)*')
 
@@ -87,37 +88,48 @@ def _derived_fields(card: ExportedCard, attribute: Attribute) -> Iterator[Elemen
 
 
 def _characteristics(card: ExportedCard) -> Iterator[Element]:
-    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
-    # Each reason's baseline gives way by a little more than the last's, all within half a step.
-    # Rounding noise then invents no reason, and every evaluator gives a tie to the earlier one.
-    give = {group: (group + 1) / (2 * len(wordings)) for group in range(len(wordings))}
-    for attribute, group in zip(card.attributes, group_of.tolist(), strict=True):
-        levels = _number_levels if attribute.bins.kind == "number" else _category_levels
+    for attribute in card.attributes:
+        routes = _number_routes if attribute.bins.kind == "number" else _category_routes
+        points = [attribute.points[level] for level in attribute.bins.level_of_route]
         yield _element(
             "Characteristic",
             *(
-                _element("Attribute", test, partialScore=attribute.points[level])
-                for test, level in levels(card, attribute)
+                _element(
+                    "Attribute", test, partialScore=points[at], reasonCode=attribute.reasons[at]
+                )
+                for test, at in routes(card, attribute)
             ),
             _no_score(),
             name=attribute.name,
-            reasonCode=attribute.reason,
-            baselineScore=attribute.baseline - give.pop(group, 0) * card.shortfall_step,
+            baselineScore=attribute.baseline,
         )
+    # PMML has no least shortfall. This adds no points, and ranks where the reasons end.
+    yield _element(
+        "Characteristic",
+        _element("Attribute", _element("True"), partialScore=0),
+        name=_own_name(card, "least reason"),
+        reasonCode=_TOO_SMALL,
+        baselineScore=LEAST_POINTS if card.higher_is_safer else -LEAST_POINTS,
+    )
 
 
 def _no_score() -> Element:
     """For a value at no level. Without it, PMML4S would stop the whole batch."""
     missing = _element("Constant", dataType="double", missing="true")
-    return _element("Attribute", _element("True"), _element("ComplexPartialScore", missing))
+    return _element(
+        "Attribute",
+        _element("True"),
+        _element("ComplexPartialScore", missing),
+        reasonCode=_TOO_SMALL,
+    )
 
 
-def _number_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+def _number_routes(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
     """The first test that holds decides. None holds of a value that the engine would refuse."""
     bins, field = attribute.bins, _compared(card, attribute)
-    yield _test(_digits(card, attribute), "equal", _BLANK), bins.blank
-    for code, level in bins.codes.items():
-        yield _test(field, "equal", code), level
+    yield _test(_digits(card, attribute), "equal", _BLANK), len(bins.labels)
+    for code in bins.codes:
+        yield _test(field, "equal", code), bins.route_value(code)
     least, greatest = attribute.limits()
     for level, (low, high) in enumerate(pairwise([-inf, *bins.cuts, inf])):
         above = _test(field, "greaterOrEqual", max(low, least))
@@ -126,9 +138,9 @@ def _number_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[E
         yield both, level
 
 
-def _category_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+def _category_routes(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
     field = _compared(card, attribute)
-    yield _test(field, "equal", _BLANK), attribute.bins.blank
+    yield _test(field, "equal", _BLANK), len(attribute.bins.labels)
     for level, keys in attribute.spellings_by_level().items():
         if plain := [f'"{key}"' for key in keys if _PLAIN.fullmatch(key)]:
             array = _element("Array", n=len(plain), type="string")
@@ -136,7 +148,7 @@ def _category_levels(card: ExportedCard, attribute: Attribute) -> Iterator[tuple
             yield _element("SimpleSetPredicate", array, field=field, booleanOperator="isIn"), level
         yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
     others = [_test(field, "equal", key) for key in attribute.allowed() or ()] or [_element("True")]
-    yield from ((test, attribute.bins.unknown) for test in others)
+    yield from ((test, len(attribute.reasons) - 1) for test in others)
 
 
 def _outputs(card: ExportedCard) -> Iterator[Element]:
@@ -147,23 +159,36 @@ def _outputs(card: ExportedCard) -> Iterator[Element]:
     pd = _apply("/", _constant(1.0), _apply("+", _constant(1.0), odds))
     yield _typed("OutputField", _own_name(card, "pd"), "double", pd, feature="transformedValue")
 
-    # PMML4S ranks reasons for a row with no score, and repeats the last where there are under
-    # four. Both are left blank. JPMML gives nothing there, and refuses to compare it.
-    previous = None
-    for rank, name in enumerate(REASON_COLUMNS, 1):
-        code = _own_name(card, f"reason_code_{rank}")
+    yield from _reason_outputs(card, score)
+
+
+def _reason_outputs(card: ExportedCard, score: str) -> Iterator[Element]:
+    """The codes that rank before `_TOO_SMALL`; for a decline with none, the one after it."""
+    codes = [_own_name(card, f"reason_code_{rank}") for rank in range(1, len(REASON_COLUMNS) + 1)]
+    for rank, code in enumerate(codes, 1):
         yield _typed(
             "OutputField", code, "string", feature="reasonCode", rank=rank, isFinalResult="false"
         )
-        reason = _field(code)
-        if previous:
-            reason = _apply("if", _apply("notEqual", _field(code), _field(previous)), reason)
-        is_given = _apply("and", *(_apply("isNotMissing", _field(one)) for one in (score, code)))
-        reason = _apply("if", is_given, reason)
+
+    def if_reason(code: str, then: Element, *otherwise: Element) -> Element:
+        # Past the last code, some evaluators repeat it and others give a missing value.
+        is_reason = _apply("notEqual", _field(code), _constant(_TOO_SMALL))
+        return _apply(
+            "if", _apply("isNotMissing", _field(code)), _apply("if", is_reason, then, *otherwise)
+        )
+
+    riskier = "lessThan" if card.higher_is_safer else "greaterThan"
+    declined = _apply(riskier, _field(score), _constant(card.riskiest_score(card.policy.cutoff_pd)))
+    last_resort = _apply("if", declined, if_reason(codes[1], _field(codes[1])))
+    for rank, name in enumerate(REASON_COLUMNS):
+        reason = _field(codes[rank])
+        for code in codes[rank::-1]:
+            reason = if_reason(code, reason, *([] if rank else [last_resort]))
+        # PMML4S ranks reasons even for a row with no score.
+        reason = _apply("if", _apply("isNotMissing", _field(score)), reason)
         yield _typed(
             "OutputField", _own_name(card, name), "string", reason, feature="transformedValue"
         )
-        previous = code
 
 
 def _compared(card: ExportedCard, attribute: Attribute) -> str:

@@ -12,6 +12,7 @@ from oddsmith.exports.booster import ExportedBooster
 from oddsmith.exports.card import ExportedCard, ExportedModel
 from oddsmith.exports.sql_dialects import DIALECTS, MATERIALIZING, PORTABLE, print_query
 from oddsmith.exports.sql_inputs import CategoryInput, NumberInput
+from oddsmith.exports.sql_reasons import reason_keys, reason_number, worded
 from oddsmith.exports.sql_steps import FAULT, SCORE, WORST, Steps
 from oddsmith.exports.sql_terms import (
     Sql,
@@ -31,7 +32,6 @@ from oddsmith.exports.sql_terms import (
 from oddsmith.exports.sql_trees import ROW, add_up_trees
 from oddsmith.schemas.policy import APPROVE, DECLINE, REFER
 from oddsmith.schemas.scores import MODEL_VERSION, RESERVED_NAMES
-from oddsmith.scoring.reasons import group_by_wording
 
 DEFAULT_TABLE = "applicants"
 APPLICANT = "applicant"
@@ -81,9 +81,10 @@ def scoring_steps(
         steps.add("points", points)
         add_up_trees(steps, exported, inputs)
         return steps, _decisions(exported)
-    steps.add("points", points)
-    wordings, keys = _add_up(steps, exported, inputs)
-    return steps, _decisions(exported) | _reasons(wordings, _rank(steps, keys))
+    reasons = {one.name("reason"): reason_number(exported, one) for one in inputs}
+    steps.add("points", points | reasons)
+    ranked = _rank(steps, _add_up(steps, exported, inputs))
+    return steps, _decisions(exported) | _reasons(exported, ranked)
 
 
 def own_column(shown: Sequence[str], name: str) -> Sql:
@@ -119,12 +120,8 @@ def _read_values(steps: Steps, source: Sql, inputs: Inputs, shown: Sequence[str]
     return steps.source
 
 
-def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str], list[str]]:
-    """Returns the reasons' wordings, and the columns by which they rank.
-
-    A reason's key is its shortfall in whole steps, followed by digits that name the reason and
-    give a tie to the earlier one.
-    """
+def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs) -> list[str]:
+    """Returns the columns by which the reasons rank."""
     riskiest = min if card.higher_is_safer else max
 
     def earned(one: NumberInput | CategoryInput, *, at_worst: bool = False) -> Sql:
@@ -137,24 +134,10 @@ def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs) -> tuple[list[str]
         points = total([base, *(earned(one, at_worst=at_worst) for one in inputs)])
         return case([(equal(column(FAULT), exact(0)), points)])
 
-    wordings, group_of = group_by_wording([attribute.reason for attribute in card.attributes])
-    keys: dict[str, Sql] = {}
-    for group in range(len(wordings)):
-        shortfall = total(
-            exp.Paren(this=minus(approximate(one.attribute.baseline), earned(one)))
-            for one, its_group in zip(inputs, group_of, strict=True)
-            if its_group == group
-        )
-        in_steps = divide(exp.Paren(this=shortfall), approximate(card.shortfall_step))
-        whole = exp.Floor(this=total([in_steps, exact(0.5)]))
-        shifted = exp.Mul(
-            this=exp.Cast(this=whole, to=exp.DataType.build("bigint")),
-            expression=exact(len(wordings)),
-        )
-        keys[f"key_{group + 1}"] = total([shifted, exact(len(wordings) - 1 - group)])
+    keys = reason_keys(card, inputs, earned)
     steps.add("totals", {SCORE: score(at_worst=False), WORST: score(at_worst=True)} | keys)
     steps.carried += [SCORE, WORST]
-    return wordings, list(keys)
+    return list(keys)
 
 
 def _rank(steps: Steps, keys: list[str]) -> list[str]:
@@ -189,16 +172,16 @@ def _rank(steps: Steps, keys: list[str]) -> list[str]:
     return keys
 
 
-def _reasons(wordings: list[str], ranked: list[str]) -> dict[str, Sql]:
-    def reason(key: str | None) -> Sql:
+def _reasons(card: ExportedCard, ranked: list[str]) -> dict[str, Sql]:
+    def reason(name: str, key: str | None) -> Sql:
         if key is None:
             return exp.Cast(this=exp.Null(), to=exp.DataType.build("text"))
-        count = len(wordings)
-        named = [(exact(count - 1 - group), text(words)) for group, words in enumerate(wordings)]
-        wording = case(named, of=exp.Mod(this=column(key), expression=exact(count)))
-        return _if_scored([(exp.GTE(this=column(key), expression=exact(count)), wording)])
+        declined = exp.Not(this=exp.Paren(this=_passes(card, SCORE, card.policy.cutoff_pd)))
+        return _if_scored(
+            [worded(card, column(key), declined if name == REASON_COLUMNS[0] else None)]
+        )
 
-    return {name: reason(key) for name, key in zip_longest(REASON_COLUMNS, ranked)}
+    return {name: reason(name, key) for name, key in zip_longest(REASON_COLUMNS, ranked)}
 
 
 def _decisions(card: ExportedModel) -> dict[str, Sql]:

@@ -21,6 +21,7 @@ DATABASES = [
 
 _TYPES = {
     pa.bool_(): "boolean",
+    pa.int32(): "int",
     pa.int64(): "bigint",
     pa.float32(): "float",
     pa.float64(): "double",

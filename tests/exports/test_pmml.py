@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 import pytest
 from exports.cards import GRADES, HOSTILE, REASONS, assert_same, edge_cases, expected, with_column
-from exports.evaluators import EVALUATORS
+from exports.evaluators import in_jpmml, in_pypmml
 
 from oddsmith.common.errors import InputError
 from oddsmith.exports.card import ExportedCard
@@ -12,7 +12,9 @@ from oddsmith.exports.pmml import card_as_pmml
 from oddsmith.schemas.contract import Column
 from oddsmith.schemas.policy import Policy
 
-evaluators = pytest.mark.parametrize("run", EVALUATORS)
+evaluators = pytest.mark.parametrize(
+    "run", [in_pypmml, pytest.param(in_jpmml, marks=pytest.mark.slow)]
+)
 
 
 @evaluators

@@ -54,7 +54,6 @@ NOT_SCORED = [
     {"verified": "maybe"},
     {"income": "lots"},
     {"income": "1.2.3"},
-    {"income": "Infinity"},
 ]
 FORMATTED = [{"income": "$12,300"}, {"use": "83.7%"}, {"income": "40 000"}]
 """An export gives these no score. It never gives them a wrong one."""

@@ -1,5 +1,6 @@
 """Real PMML evaluators. Each takes a document and a table, and returns a row for each row."""
 
+import atexit
 import json
 import shutil
 from functools import cache
@@ -36,7 +37,9 @@ def _jpmml_backend():
     from jpmml_evaluator.py4j import Py4JBackend
 
     _require_java()
-    return Py4JBackend()
+    backend = Py4JBackend()
+    atexit.register(Py4JBackend.destroyGateway)
+    return backend
 
 
 def _require_java():

@@ -7,11 +7,12 @@ from exports.cards import (
     awkward_card,
     edge_cases,
     expected,
-    in_duckdb,
-    in_pypmml,
 )
+from exports.databases import in_duckdb
+from exports.evaluators import in_pypmml
 
-from oddsmith.exports.sql import card_as_sql
+from oddsmith.exports.pmml import card_as_pmml
+from oddsmith.exports.sql import as_sql
 
 
 @pytest.mark.parametrize("swap_points", [False, True])
@@ -22,6 +23,6 @@ def test_a_decline_keeps_one_reason_however_small(swap_points):
     declined = wanted["decision"] == "decline"
     assert wanted["reason_1"][declined].notna().all()
     assert wanted["reason_1"][~declined].isna().any()
-    assert_same(in_duckdb(card_as_sql(card), table), wanted)
-    found = in_pypmml(card, table)
+    assert_same(in_duckdb(as_sql(card), table), wanted)
+    found = in_pypmml(card_as_pmml(card), table)
     assert_same(found.assign(score=wanted["score"], pd=wanted["pd"]), wanted, REASONS)

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,11 +19,14 @@ from oddsmith.schemas.policy import Policy
 
 if TYPE_CHECKING:
     from oddsmith.scorecard.card import Scorecard
+    from oddsmith.scoring.model import CreditModel
 
 PADDING = "".join(
     sorted({*text.PADDING, *(c for c in map(chr, range(0xA0, 0x3001)) if c.isspace())} - {"\0"})
 )
 """What the reader and `category_key` trim from a category, less NUL, which no export holds."""
+PLAIN_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?"
+"""The spellings of a number that an export reads, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class Attribute:
         return self.bins.name
 
     @property
+    def words(self) -> dict[str, float]:
+        """The number for each word that a numeric attribute may hold."""
+        return {"true": 1.0, "false": 0.0, **self.bins.words}
+
+    @property
     def blank_reason(self) -> str:
         return self.reasons[len(self.points)]
 
@@ -56,9 +65,11 @@ class Attribute:
         return {unicodedata.normalize("NFD", key): level for key, level in known.items()} | known
 
     def spellings_by_level(self) -> dict[int, list[str]]:
-        grouped = defaultdict(list)
+        """Those that the contract allows. It may have been narrowed since training."""
+        grouped, allowed = defaultdict(list), set(self.allowed() or self.spellings())
         for key, level in sorted(self.spellings().items(), key=lambda item: item[::-1]):
-            grouped[level].append(key)
+            if key in allowed:
+                grouped[level].append(key)
         return grouped
 
     def allowed(self) -> list[str] | None:
@@ -75,12 +86,55 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class ExportedCard:
-    model: "Scorecard"
+class ExportedModel(ABC):
+    model: "CreditModel"
     policy: Policy
     version: int
     id_column: str | None
     attributes: list[Attribute]
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """What the user calls the model."""
+
+    @property
+    def higher_is_safer(self) -> bool:
+        return self.model.scale_.factor > 0
+
+    def riskiest_score(self, highest_pd: float) -> float:
+        """The riskiest score whose PD is at most `highest_pd`.
+
+        Comparing scores with it needs no other system's exponential to round as ours does.
+        """
+        scale = self.model.scale_
+        near = float(scale.score_of_pd(highest_pd))
+        passing, failing = near + scale.factor, near - scale.factor
+        while (middle := (passing + failing) / 2) not in (passing, failing):
+            if scale.pd_of_score(middle) <= highest_pd:
+                passing = middle
+            else:
+                failing = middle
+        return passing
+
+    def check_writable(self, forbidden: re.Pattern[str], language: str) -> None:
+        """Refuse a card that `language` cannot express."""
+        if not self.attributes:
+            raise InputError(
+                f"The {self.kind} of version {self.version} has no attribute, so it gives everyone"
+                f" one score and there is nothing to write as {language}. Train on more loans."
+            )
+        for attribute in self.attributes:
+            if any(map(forbidden.search, _texts(attribute))):
+                raise InputError(
+                    f"The name, the reason or a category of {attribute.name} holds a control"
+                    f" character that {language} cannot carry. Remove it and train again."
+                )
+
+
+@dataclass(frozen=True)
+class ExportedCard(ExportedModel):
+    model: "Scorecard"
 
     @classmethod
     def of(
@@ -107,39 +161,14 @@ class ExportedCard:
         return cls(model, policy, version, id_column, attributes)
 
     @property
-    def higher_is_safer(self) -> bool:
-        return self.model.scale_.factor > 0
+    def kind(self) -> str:
+        return "card"
 
     def riskiest_score(self, highest_pd: float) -> float:
-        """The riskiest score whose PD is at most `highest_pd`.
-
-        Comparing scores with it needs no other system's exponential to round as ours does.
-        """
-        scale = self.model.scale_
-        near = float(scale.score_of_pd(highest_pd))
-        passing, failing = near + scale.factor, near - scale.factor
-        while (middle := (passing + failing) / 2) not in (passing, failing):
-            if scale.pd_of_score(middle) <= highest_pd:
-                passing = middle
-            else:
-                failing = middle
+        passing = super().riskiest_score(highest_pd)
         if not self.model.whole_points:
             return passing
         return math.ceil(passing) if self.higher_is_safer else math.floor(passing)
-
-    def check_writable(self, forbidden: re.Pattern[str], language: str) -> None:
-        """Refuse a card that `language` cannot express."""
-        if not self.attributes:
-            raise InputError(
-                f"The card of version {self.version} has no attribute, so it gives everyone one"
-                f" score and there is nothing to write as {language}. Train on more loans."
-            )
-        for attribute in self.attributes:
-            if any(map(forbidden.search, _texts(attribute))):
-                raise InputError(
-                    f"The name, the reason or a category of {attribute.name} holds a control"
-                    f" character that {language} cannot carry. Remove it and train again."
-                )
 
 
 def _texts(attribute: Attribute) -> Iterator[str]:

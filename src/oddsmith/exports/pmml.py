@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from importlib import metadata
+from itertools import pairwise
+from math import inf
 from xml.etree.ElementTree import Element, indent, tostring
 
 from oddsmith.binning.cuts import print_number
 from oddsmith.common.attributes import REASON_COLUMNS
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
-from oddsmith.exports.card import PADDING, Attribute, ExportedCard
+from oddsmith.exports.card import PADDING, PLAIN_NUMBER, Attribute, ExportedCard
 from oddsmith.scoring.reasons import LEAST_POINTS
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_CONSTANT = re.compile("(<Constant [^>]*>)([^<]*)")
+_CONSTANT = re.compile('(<Constant dataType="[a-z]+">)([^<]*)')
 _BLANK = "?"
 """The one of `BLANK_TEXTS` that stands for them all."""
 _TOO_SMALL = "(the rest are too small to be reasons)"
@@ -25,7 +27,9 @@ def card_as_pmml(card: ExportedCard) -> str:
     """Its outputs are `score`, `pd` and the four reasons."""
     card.check_writable(_NOT_IN_XML, "PMML")
     target = _own_name(card, "total_points")
-    fields = [*map(_data_field, card.attributes), _typed("DataField", target, "double")]
+    # Every input is text, since PMML4S takes a word in a numeric field for a blank.
+    fields = [_typed("DataField", one.name, "string") for one in card.attributes]
+    fields.append(_typed("DataField", target, "double"))
     derived = [field for one in card.attributes for field in _derived_fields(card, one)]
     scorecard = _element(
         "Scorecard",
@@ -35,7 +39,7 @@ def card_as_pmml(card: ExportedCard) -> str:
             _element("MiningField", name=target, usageType="target"),
         ),
         _element("Output", *_outputs(card)),
-        *([_element("LocalTransformations", *derived)] if derived else []),
+        _element("LocalTransformations", *derived),
         _element("Characteristics", *_characteristics(card)),
         modelName=f"oddsmith version {card.version}",
         functionName="regression",
@@ -59,50 +63,32 @@ def card_as_pmml(card: ExportedCard) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{written}\n'
 
 
-def _is_text(attribute: Attribute) -> bool:
-    """A numeric attribute with a declared word, such as "refused", arrives as text."""
-    return attribute.bins.kind == "category" or bool(attribute.bins.words)
-
-
-def _data_field(attribute: Attribute) -> Element:
-    """A number that the contract would quarantine is invalid, and its row gets no score."""
-    if _is_text(attribute):
-        return _typed("DataField", attribute.name, "string")
-    ranges = [
-        _element("Interval", closure="closedClosed", leftMargin=low, rightMargin=high)
-        for low, high in (attribute.limits(), *((code, code) for code in attribute.bins.codes))
-    ]
-    return _typed("DataField", attribute.name, "double", *ranges)
-
-
 def _mining_field(attribute: Attribute) -> Element:
-    blank = {"missingValueReplacement": _BLANK} if _is_text(attribute) else {}
-    return _element("MiningField", name=attribute.name, **blank)
+    return _element("MiningField", name=attribute.name, missingValueReplacement=_BLANK)
 
 
 def _derived_fields(card: ExportedCard, attribute: Attribute) -> Iterator[Element]:
     """`category_key`, with `_BLANK` for a blank; and for a number, what that text stands for."""
-    if not _is_text(attribute):
-        return
     padding = "".join(map(_escaped, PADDING))
     key = _replace(_field(attribute.name), rf"(?s)\A[{padding}]*(.*?)[{padding}]*\z", "$1")
+    key = _replace(key, _escaped("\N{NO-BREAK SPACE}"), " ")
     key = _apply("lowercase", _replace(key, _any_of(BLANK_TEXTS), _BLANK))
-    key = _replace(key, r"\A(-?\d+)\.0*\z", "$1")
     if attribute.bins.kind == "category":
+        key = _replace(key, r"\A(-?\d+)\.0*\z", "$1")
         yield _typed("DerivedField", _compared(card, attribute), "string", key)
         return
-    for word, code in attribute.bins.words.items():
-        key = _replace(key, _any_of([word]), print_number(code))
-    digits = _own_name(card, f"digits of {attribute.name}")
+    key = _replace(key, _any_of(sorted(BLANK_WORDS - attribute.words.keys())), _BLANK)
+    for word, number in attribute.words.items():
+        key = _replace(key, _any_of([word]), print_number(number))
+    digits = _digits(card, attribute)
     yield _typed("DerivedField", digits, "string", key)
-    is_blank = _apply("matches", _field(digits), _constant(_any_of(sorted(BLANK_WORDS))))
-    number = _apply("if", _apply("not", is_blank), _field(digits))
-    yield _typed("DerivedField", _compared(card, attribute), "double", number)
+    is_number = _apply("matches", _field(digits), _constant(rf"\A{PLAIN_NUMBER}\z"))
+    value = _apply("if", is_number, _field(digits))
+    yield _typed("DerivedField", _compared(card, attribute), "double", value)
 
 
 def _characteristics(card: ExportedCard) -> Iterator[Element]:
     for attribute in card.attributes:
-        field = _compared(card, attribute)
         routes = _number_routes if attribute.bins.kind == "number" else _category_routes
         points = [attribute.points[level] for level in attribute.bins.level_of_route]
         yield _element(
@@ -111,8 +97,9 @@ def _characteristics(card: ExportedCard) -> Iterator[Element]:
                 _element(
                     "Attribute", test, partialScore=points[at], reasonCode=attribute.reasons[at]
                 )
-                for test, at in routes(attribute, field)
+                for test, at in routes(card, attribute)
             ),
+            _no_score(),
             name=attribute.name,
             baselineScore=attribute.baseline,
         )
@@ -126,18 +113,33 @@ def _characteristics(card: ExportedCard) -> Iterator[Element]:
     )
 
 
-def _number_routes(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
-    """The first test that holds decides."""
-    bins = attribute.bins
-    yield _element("SimplePredicate", field=field, operator="isMissing"), len(bins.labels)
+def _no_score() -> Element:
+    """For a value at no level. Without it, PMML4S would stop the whole batch."""
+    missing = _element("Constant", dataType="double", missing="true")
+    return _element(
+        "Attribute",
+        _element("True"),
+        _element("ComplexPartialScore", missing),
+        reasonCode=_TOO_SMALL,
+    )
+
+
+def _number_routes(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+    """The first test that holds decides. None holds of a value that the engine would refuse."""
+    bins, field = attribute.bins, _compared(card, attribute)
+    yield _test(_digits(card, attribute), "equal", _BLANK), len(bins.labels)
     for code in bins.codes:
         yield _test(field, "equal", code), bins.route_value(code)
-    for level, cut in enumerate(bins.cuts):
-        yield _test(field, "lessThan", cut), level
-    yield _element("True"), len(bins.cuts)
+    least, greatest = attribute.limits()
+    for level, (low, high) in enumerate(pairwise([-inf, *bins.cuts, inf])):
+        above = _test(field, "greaterOrEqual", max(low, least))
+        below = ("lessThan", high) if high <= greatest else ("lessOrEqual", greatest)
+        both = _element("CompoundPredicate", above, _test(field, *below), booleanOperator="and")
+        yield both, level
 
 
-def _category_routes(attribute: Attribute, field: str) -> Iterator[tuple[Element, int]]:
+def _category_routes(card: ExportedCard, attribute: Attribute) -> Iterator[tuple[Element, int]]:
+    field = _compared(card, attribute)
     yield _test(field, "equal", _BLANK), len(attribute.bins.labels)
     for level, keys in attribute.spellings_by_level().items():
         if plain := [f'"{key}"' for key in keys if _PLAIN.fullmatch(key)]:
@@ -145,7 +147,6 @@ def _category_routes(attribute: Attribute, field: str) -> Iterator[tuple[Element
             array.text = " ".join(plain)
             yield _element("SimpleSetPredicate", array, field=field, booleanOperator="isIn"), level
         yield from ((_test(field, "equal", k), level) for k in keys if not _PLAIN.fullmatch(k))
-    # With no test that holds, the row gets no score.
     others = [_test(field, "equal", key) for key in attribute.allowed() or ()] or [_element("True")]
     yield from ((test, len(attribute.reasons) - 1) for test in others)
 
@@ -183,6 +184,8 @@ def _reason_outputs(card: ExportedCard, score: str) -> Iterator[Element]:
         reason = _field(codes[rank])
         for code in codes[rank::-1]:
             reason = if_reason(code, reason, *([] if rank else [last_resort]))
+        # PMML4S ranks reasons even for a row with no score.
+        reason = _apply("if", _apply("isNotMissing", _field(score)), reason)
         yield _typed(
             "OutputField", _own_name(card, name), "string", reason, feature="transformedValue"
         )
@@ -190,7 +193,11 @@ def _reason_outputs(card: ExportedCard, score: str) -> Iterator[Element]:
 
 def _compared(card: ExportedCard, attribute: Attribute) -> str:
     """The field that the attribute's levels test."""
-    return _own_name(card, f"value of {attribute.name}") if _is_text(attribute) else attribute.name
+    return _own_name(card, f"value of {attribute.name}")
+
+
+def _digits(card: ExportedCard, attribute: Attribute) -> str:
+    return _own_name(card, f"digits of {attribute.name}")
 
 
 def _own_name(card: ExportedCard, name: str) -> str:

@@ -8,6 +8,16 @@ APPROVE, REFER, DECLINE = DECISIONS = ("approve", "refer", "decline")
 
 
 @dataclass(frozen=True)
+class Limits:
+    """A number beyond these is far from any that a model has seen, unless it is one of its
+    codes."""
+
+    low: float
+    high: float
+    codes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Policy:
     cutoff_pd: float
     """The highest PD that is not declined."""
@@ -15,8 +25,7 @@ class Policy:
     """Each grade's highest PD, safest first."""
     refer_pd: float | None = None
     reasons_against: Literal["cutoff", "average"] = "cutoff"
-    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """By attribute. A number beyond these is far from any that the model has seen."""
+    limits: dict[str, Limits] = field(default_factory=dict)
 
     @property
     def highest_approved_pd(self) -> float:

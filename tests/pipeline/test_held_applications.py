@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,7 +155,9 @@ def test_a_column_that_is_no_longer_an_attribute_decides_nothing(trained, applic
     trained.set("columns", "housing", role=role)
     trained.send(applications, "a.csv")
     assert "decides on housing" in trained.refusal("score")
-    assert "decides on housing" in trained.refusal("export", "sql")
+    assert "decides on housing" in trained.refusal(
+        "export", "--format", "sql", "--out", trained.root / "m.sql"
+    )
     with pytest.raises(InputError, match="decides on housing"):
         load_version(trained.root).score(applications)
     trained.run("promote", trained.run("train")["version"], "--force", "--reason", "counsel")
@@ -164,3 +167,28 @@ def test_a_column_that_is_no_longer_an_attribute_decides_nothing(trained, applic
         .str.contains("housing")
         .any()
     )
+
+
+@pytest.mark.parametrize("served", ["scorecard", "booster"])
+def test_an_approval_that_hangs_on_a_far_value_is_referred(trained, applications, served):
+    if served == "booster":
+        trained.set("training", model="booster")
+        trained.run("promote", trained.run("train")["version"], "--force", "--reason", "a trial")
+    version, rows = load_version(trained.root), applications[:90].drop(columns="bad")
+    best, worst = (version.score(rows.assign(bureau_score=v))["decision"] for v in (900, 400))
+    far = rows.assign(bureau_score=9999)
+    scores = trained.scores_of(far)
+    assert set(scores["flags"]) == {"Far from any value seen: bureau_score"}
+    expected = np.where((best == "approve") & (worst != "approve"), "refer", best)
+    assert "refer" in expected
+    assert list(scores["decision"]) == list(expected)
+    assert version.score(far.iloc[0].to_dict())["decision"][0] == expected[0]
+
+    trained.run("export", "--format", "sql", "--dialect", "duckdb", "--out", trained.root / "m.sql")
+    with duckdb.connect() as database:
+        database.register("applicants", far)
+        in_sql = database.sql((trained.root / "m.sql").read_text()).df().set_index("loan_id")
+    assert list(in_sql["decision"][far["loan_id"]]) == list(expected)
+
+    richer = version.score(rows.assign(annual_income=applications["annual_income"].max() * 1.5))
+    assert not richer["flags"].astype(str).str.contains("Far").any()

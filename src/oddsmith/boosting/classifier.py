@@ -23,7 +23,7 @@ from oddsmith.common.arrays import Floats
 from oddsmith.common.attributes import FORCED_OUT, AttributeSpec, dropped_as_leaks
 from oddsmith.common.parallel import map_in_threads
 from oddsmith.scoring.model import CreditModel, Evaluation
-from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable
+from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable, Routes
 from oddsmith.scoring.scale import ScoreScale
 
 # Not a power of two, at which the rows of a chunk would fight for the same cache lines.
@@ -191,6 +191,12 @@ class BoostedClassifier(CreditModel, ColumnEstimator):
             Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
         """
         return self._evaluate(self._routes(X))
+
+    def worst_score(self, routes: Routes, doubted: NDArray[np.bool_]) -> Floats:
+        levels = self._levels_of(routes.astype(np.uint8))
+        swapped = np.where(doubted | (levels == NO_INFORMATION), NO_ANSWER, levels).astype(np.uint8)
+        both = (self._scorer.log_odds(self._codes(one)) for one in (levels, swapped))
+        return self.scale_.score_of_log_odds(np.maximum(*both))
 
     def _evaluate(self, routes: Codes) -> Evaluation:
         levels = self._levels_of(routes)

@@ -57,6 +57,7 @@ def export(
     from oddsmith.store.versions import open_version
 
     version = open_version(home, model)
+    version.refuse_if_barred()
     served, engine, notes = version.manifest.choice.served, version.engine, []
     terms = version.policy, version.number, home.settings.only("id"), engine.contract.columns
     exported: Exported

@@ -16,7 +16,7 @@ Cells = Callable[[Attribute], list[str]]
 """The values to try in an attribute."""
 _Item = TypeVar("_Item")
 
-_MOST_ROWS, _MOST_TRIED = 40, 8
+_MOST_ROWS, _MOST_TRIED, _FAR = 40, 8, 1e12
 _FORMATTED = ("$90", "1,230", "5-")
 """The engine reads these, and an export gives them no score."""
 _UNREADABLE = ("abc", "12abc", "1.2.3", "1e", "inf")
@@ -47,7 +47,11 @@ def as_doubles(attribute: Attribute) -> list[str]:
     edges = [*_spread(bins.cuts), *limits]
     beside = [math.nextafter(cut, -math.inf) for cut in _spread(bins.cuts)]
     beside += [end + step for end in limits for step in (-1, 1)]
-    return [repr(float(n)) for n in (0, *edges, *beside, *bins.codes) if _any_database_holds(n)]
+    return [
+        repr(float(n))
+        for n in (0, _FAR, -_FAR, *edges, *beside, *bins.codes)
+        if _any_database_holds(n)
+    ]
 
 
 def as_singles(attribute: Attribute) -> list[str]:

@@ -77,13 +77,20 @@ def scoring_steps(
     steps.unite([_read_values(steps, source, inputs, shown) for source in sources])
     fault = case([(fault, exact(1)) for one in inputs for fault in one.faults()], exact(0))
     points = {one.name("points"): one.points() for one in inputs} | {FAULT: fault}
+    far = {
+        one.name("far"): one.is_far(limits)
+        for one in inputs
+        if isinstance(one, NumberInput)
+        and (limits := exported.policy.limits.get(one.attribute.name))
+    }
+    points |= far
     if isinstance(exported, ExportedBooster):
         steps.add("points", points)
-        add_up_trees(steps, exported, inputs)
+        add_up_trees(steps, exported, inputs, list(far))
         return steps, _decisions(exported)
     reasons = {one.name("reason"): reason_number(exported, one) for one in inputs}
     steps.add("points", points | reasons)
-    ranked = _rank(steps, _add_up(steps, exported, inputs))
+    ranked = _rank(steps, _add_up(steps, exported, inputs, list(far)))
     return steps, _decisions(exported) | _reasons(exported, ranked)
 
 
@@ -120,14 +127,17 @@ def _read_values(steps: Steps, source: Sql, inputs: Inputs, shown: Sequence[str]
     return steps.source
 
 
-def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs) -> list[str]:
+def _add_up(steps: Steps, card: ExportedCard, inputs: Inputs, far: list[str]) -> list[str]:
     """Returns the columns by which the reasons rank."""
     riskiest = min if card.higher_is_safer else max
 
     def earned(one: NumberInput | CategoryInput, *, at_worst: bool = False) -> Sql:
         points = one.attribute.points
         fallback = riskiest(points) if at_worst else points[one.attribute.bins.unknown]
-        return exp.Coalesce(this=column(one.name("points")), expressions=[exact(fallback)])
+        known = exp.Coalesce(this=column(one.name("points")), expressions=[exact(fallback)])
+        if at_worst and one.name("far") in far:
+            return case([(equal(column(one.name("far")), exact(1)), exact(fallback))], known)
+        return known
 
     def score(*, at_worst: bool) -> Sql:
         base = as_double(exact(card.model.base_points_))

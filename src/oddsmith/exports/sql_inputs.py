@@ -30,6 +30,7 @@ from oddsmith.exports.sql_terms import (
     is_null,
     text,
 )
+from oddsmith.schemas.policy import Limits
 
 # Oracle's NUMBER ends at 1e126, short of the engine's codes for words.
 _WORD_CODES = {NO_ANSWER_CODE: -1e100, NO_INFORMATION_CODE: -2e100}
@@ -135,6 +136,17 @@ class NumberInput(Input):
             below = exp.LT(this=self._value(), expression=_number(cut))
             branches.append((below, exact(points[level])))
         return case(branches, exact(points[len(bins.cuts)]))
+
+    def is_far(self, limits: Limits) -> Sql:
+        """1 or 0."""
+        beyond = exp.or_(
+            exp.LT(this=self._value(), expression=_number(limits.low)),
+            exp.GT(this=self._value(), expression=_number(limits.high)),
+        )
+        codes = [
+            (equal(self._value(), _number(code)), exact(0)) for code in self.attribute.bins.codes
+        ]
+        return case([*codes, (beyond, exact(1))], exact(0))
 
     def _is_no_number(self) -> Sql:
         if self.dialect not in WITHOUT_PATTERNS:

@@ -36,11 +36,13 @@ _OF_ROW, _STAND_IN, _LOST, _LOG_ODDS = "of_row", "stand_in", "has_lost", "log_od
 _TERMS_IN_A_STEP = 100
 
 
-def add_up_trees(steps: Steps, booster: ExportedBooster, inputs: Sequence[Input]) -> None:
-    """Turns `points`, which hold the levels, into `SCORE` and `WORST`."""
+def add_up_trees(
+    steps: Steps, booster: ExportedBooster, inputs: Sequence[Input], far: list[str]
+) -> None:
+    """Turns `points`, which hold the levels, into `SCORE` and `WORST`. `far` names flag columns."""
     shown, scorer = list(steps.carried), booster.model.scorer
-    rows = _number_rows(steps, inputs)
-    _fill_in_levels(steps, inputs)
+    rows = _number_rows(steps, inputs, far)
+    _fill_in_levels(steps, inputs, far)
     features = [
         (one, codes)
         for one, coder in zip(inputs, booster.model.coders, strict=True)
@@ -76,29 +78,34 @@ def add_up_trees(steps: Steps, booster: ExportedBooster, inputs: Sequence[Input]
     steps.add("scores", {}).join(scores, on=equal(column(ROW), column(_OF_ROW)), copy=False)
 
 
-def _number_rows(steps: Steps, inputs: Sequence[Input]) -> Sql:
+def _number_rows(steps: Steps, inputs: Sequence[Input], far: list[str]) -> Sql:
     """Returns the step that gives each row its number."""
     levels = [one.name("points") for one in inputs]
     # A step that is not materialised may run twice, and must number its rows alike each time.
-    order = [exp.Ordered(this=column(name)) for name in (*steps.carried, FAULT, *levels)]
+    order = [exp.Ordered(this=column(name)) for name in (*steps.carried, FAULT, *levels, *far)]
     number = exp.Window(
         this=exp.RowNumber(),
         order=None if steps.dialect in MATERIALIZING else exp.Order(expressions=order),
     )
-    lost = case([(is_null(column(name)), exact(1)) for name in levels], exact(0))
-    steps.add("rows", {ROW: number, _LOST: lost}, keep=[FAULT, *levels])
+    doubts = [*(is_null(column(n)) for n in levels), *(equal(column(n), exact(1)) for n in far)]
+    lost = case([(doubt, exact(1)) for doubt in doubts], exact(0))
+    steps.add("rows", {ROW: number, _LOST: lost}, keep=[FAULT, *levels, *far])
     return steps.source.copy()
 
 
-def _fill_in_levels(steps: Steps, inputs: Sequence[Input]) -> None:
-    """A row with No Information goes on twice: as it is, and with the riskiest levels instead."""
+def _fill_in_levels(steps: Steps, inputs: Sequence[Input], far: list[str]) -> None:
+    """A row with a flagged value goes on twice: as it is, and with the riskiest levels instead."""
     steps.carried = [ROW, FAULT, _STAND_IN]
-    filled = {
-        one.name("level"): exp.Coalesce(
-            this=column(one.name("points")), expressions=[column(_STAND_IN)]
-        )
-        for one in inputs
-    }
+
+    def level(one: Input) -> Sql:
+        known = exp.Coalesce(this=column(one.name("points")), expressions=[column(_STAND_IN)])
+        if one.name("far") not in far:
+            return known
+        at_worst = equal(column(_STAND_IN), exact(NO_ANSWER))
+        doubted = exp.and_(at_worst, equal(column(one.name("far")), exact(1)))
+        return case([(doubted, exact(NO_ANSWER))], known)
+
+    filled = {one.name("level"): level(one) for one in inputs}
     stand_ins = union_all(
         exp.select(exp.alias_(exact(level), _STAND_IN)) for level in (NO_INFORMATION, NO_ANSWER)
     )

@@ -172,7 +172,7 @@ def _policy(entry: Entry, found: Reproduction) -> str:
     if policy.refer_pd is not None and policy.refer_pd < policy.cutoff_pd:
         words += f", and a PD above {policy.refer_pd:.2%} referred"
     if entry.row["decision"] == "refer" and entry.row["pd"] <= (policy.refer_pd or 1):
-        words += ". This approval hung on a value with No Information, so it was referred"
+        words += ". This approval hung on a flagged value, so it was referred"
     return f"{words}."
 
 

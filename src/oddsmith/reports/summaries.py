@@ -234,7 +234,9 @@ def _decisions(result: "ScoringResult") -> Iterator[Block]:
     ]
     yield Table(("Decision", "Rows", "Share"), rows, numeric=(1, 2))
     if flagged := sum(summary.flagged for summary in scored):
-        yield Line(f"Rows flagged for a value with No Information: {flagged:,}.")
+        yield Line(
+            f"Rows flagged for a value with No Information, or far from any seen: {flagged:,}."
+        )
     if migration := _total([move for summary in scored for move in summary.grade_migration]):
         seen = {grade for pair in migration for grade in pair}
         grades = [grade for grade in result.policy.grades if grade in seen]

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.binning.assembly import trend_of
@@ -20,7 +20,7 @@ from oddsmith.scorecard.building import ContributionForm, ModelRules, build_mode
 from oddsmith.scorecard.scaling import Scaling, ScalingRules, scale_model
 from oddsmith.scorecard.totals import PointTables
 from oddsmith.scoring.model import CreditModel, Evaluation
-from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable
+from oddsmith.scoring.reasons import ReasonBaseline, ReasonTable, Routes
 from oddsmith.scoring.scale import ScoreScale
 
 _BASELINE_ROWS = 100_000
@@ -187,6 +187,9 @@ class Scorecard(CreditModel, LevelEstimator):
         """
         routes = self._routes_of(X)
         return self._tables.evaluate(routes)
+
+    def worst_score(self, routes: Routes, doubted: NDArray[np.bool_]) -> Floats:
+        return self._tables.worst(routes, doubted)
 
     def table(self) -> pd.DataFrame:
         """The card: each level's count, bads, bad rate, BeingGood, WoE, IV and points."""

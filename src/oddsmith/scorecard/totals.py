@@ -9,6 +9,7 @@ from oddsmith.binning.levels import AttributeBins, Codes
 from oddsmith.common.arrays import Floats
 from oddsmith.common.parallel import kernel
 from oddsmith.scoring.model import Evaluation
+from oddsmith.scoring.reasons import Routes
 from oddsmith.scoring.scale import ScoreScale
 
 
@@ -33,6 +34,7 @@ class PointTables:
         self._points = np.concatenate([[], *by_route])
         self._contributions = (np.repeat(means, sizes) - self._points) / scale.factor
         self._flags = np.concatenate([[], *(one.route_is_uninformed for one in bins)]).astype(bool)
+        self._riskiest = riskiest
         self._worst = np.where(self._flags, np.repeat(riskiest, sizes), self._points)
 
     def total(self, routes: Codes) -> Floats:
@@ -45,6 +47,14 @@ class PointTables:
         _look_up(routes, self._starts, self._contributions, self._flags, contributions, flags)
         worst = self._sum(routes, self._worst)
         return Evaluation(self.total(routes), contributions, flags, worst, routes.T)
+
+    def worst(self, routes: Routes, doubted: NDArray[np.bool_]) -> Floats:
+        total = np.full(routes.shape[1], self._base, dtype=np.float64)
+        for start, riskiest, row, rows in zip(
+            self._starts, self._riskiest, routes, doubted, strict=True
+        ):
+            total += np.where(rows, riskiest, self._worst[start + row])
+        return total
 
     def _sum(self, routes: Codes, table: Floats) -> Floats:
         total = np.full(routes.shape[1], self._base, dtype=np.float64)

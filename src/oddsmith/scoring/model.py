@@ -79,6 +79,18 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
             Applicants: a DataFrame, an array in the order of training, or one applicant as a dict.
         """
 
+    @abstractmethod
+    def worst_score(self, routes: Routes, doubted: NDArray[np.bool_]) -> Floats:
+        """The scores with each doubted value, like each lost one, at its attribute's riskiest.
+
+        Parameters
+        ----------
+        routes
+            Those of an `Evaluation`, or some of their columns.
+        doubted
+            A row for each attribute, and a column for each applicant.
+        """
+
     def predict_proba(self, X: Any) -> Floats:
         """The chances of good and of bad; the second column is the PD.
 

@@ -16,7 +16,7 @@ from oddsmith.engine.engine import Engine
 from oddsmith.metrics import cutoffs
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.loans import LOAN_DATE, LOAN_ID, PD, WEIGHT
-from oddsmith.schemas.policy import Policy
+from oddsmith.schemas.policy import Limits, Policy
 from oddsmith.schemas.profile import Profile
 from oddsmith.schemas.scores import MODEL_VERSION
 from oddsmith.schemas.version import Manifest
@@ -69,7 +69,14 @@ class Version:
     def policy(self) -> Policy:
         """The cut-offs and grades that the project's present settings give this version."""
         settings = self.project.settings.decisions
-        return Policy(self._cutoff(), settings.grades, settings.refer_pd, settings.reasons_against)
+        limits = {
+            name: Limits(*one.limits, tuple(float(code) for code in one.shares if code))
+            for name, one in self.profile.columns.items()
+            if one.limits
+        }
+        return Policy(
+            self._cutoff(), settings.grades, settings.refer_pd, settings.reasons_against, limits
+        )
 
     @cached_property
     def profile(self) -> Profile:

@@ -86,9 +86,9 @@ class CreditModel(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         routes
-            Those of an `Evaluation`, or some of their columns.
+            Those of an `Evaluation`, turned to have a row for each attribute.
         doubted
-            A row for each attribute, and a column for each applicant.
+            In the same shape.
         """
 
     def predict_proba(self, X: Any) -> Floats:

@@ -34,7 +34,9 @@ def decide(model: CreditModel, applicants: Any, policy: Policy) -> pd.DataFrame:
     )
     if len(doubted := np.flatnonzero(far.any(axis=0))):
         worst = worst.copy()
-        worst[doubted] = model.worst_score(evaluation.routes.T.take(doubted, axis=1), far[:, doubted])
+        worst[doubted] = model.worst_score(
+            evaluation.routes.T.take(doubted, axis=1), far[:, doubted]
+        )
     worst_pds = np.maximum(pds, model.scale_.pd_of_score(worst))
     columns = {
         "score": evaluation.score,

@@ -5,6 +5,7 @@ broken if it shows one of the patterns in `breaks`, against development and agai
 that is known to be sound.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,13 +22,15 @@ from oddsmith.schemas.receipt import Finding, Hold
 from oddsmith.validation import breaks
 from oddsmith.validation.breaks import Comparison
 from oddsmith.validation.causes import describe_break
-from oddsmith.validation.profile import agreements, describe
+from oddsmith.validation.profile import agreements, describe, ranks_of
 from oddsmith.validation.suite import Suite, as_the_suite_reads
 
 LEAST_ROWS, SAMPLE_ROWS = 100, 5_000
-_LEAST_CHANGED = 0.01
+_LEAST_CHANGED = {True: 0.004, False: 0.01}
+"""By whether the break is one that no drift could be."""
 _LEAST_REDRAWN = 2_000
-_MOST_DECLINED, _DIFFERENT_P = 0.8, 1e-3
+_MOST_DECLINED, _SELDOM_BLANK, _DIFFERENT_P = 0.8, 0.1, 1e-3
+_NEARER = 0.7
 
 
 @dataclass(frozen=True)
@@ -66,38 +69,39 @@ def find_breaks(
         if name in suspects and (found := list(compared[name].breaks(of_booked_loans=True)))
     }
     fits = agreements(rows, profile.columns)
-    for name, one in profile.columns.items():
-        is_clear = name in fits and not set(broken).intersection(one.partners) - _misaligned(broken)
-        if (
-            is_clear
-            and name not in broken
-            and breaks.has_come_apart(fits[name], one.agreement, len(rows))
-        ):
-            broken[name] = [breaks.MISALIGNED]
+    moved = set(broken)
+    for name, fit in fits.items():
+        one = profile.columns[name]
+        # A partner that is broken in itself would explain the disagreement.
+        is_clear = not moved.intersection(one.partners)
+        if is_clear and breaks.has_come_apart(fit, one.agreement, compared[name].telling_rows):
+            broken.setdefault(name, []).append(breaks.MISALIGNED)
     references = list(sound()) if broken else []
     for reference in references:
-        broken = dict(_still_broken(broken, rows, reference, engine, profile.columns, fits))
+        broken = dict(_still_broken(broken, compared, reference, engine, profile.columns))
     if all(reference.of_booked_loans for reference in references):
         blanks = [name for name, found in broken.items() if found == [breaks.BLANKS]]
-        for name in [
-            name for name in blanks if _is_blank_for_others(name, rows, engine, list(broken))
-        ]:
-            del broken[name]
+        others = {name: one for name, one in profile.columns.items() if name not in broken}
+        for name in blanks:
+            if _is_blank_for_others(compared[name], rows, others):
+                del broken[name]
     if not broken:
         return None
-    changed = _share_changed(
-        rows, engine, {name: compared[name] for name in broken}, _misaligned(broken)
-    )
+    wholly = _misaligned(broken) | {name for name in broken if breaks.RECODED in broken[name]}
+    changed = _share_changed(rows, engine, {name: compared[name] for name in broken}, wholly)
     findings = [
         Finding(subjects=[name], pattern=found[0], words=describe_break(name, found[0], compared))
         for name, found in broken.items()
     ]
-    return Hold(findings=findings, decisions_changed=round(changed * of))
+    return Hold(findings=findings, decisions_changed=math.ceil(changed * of))
 
 
 def is_material(hold: Hold | None, rows: int) -> bool:
     """A break in a column that hardly decides anything holds no file."""
-    return hold is not None and (hold.decisions_changed or 0) >= _LEAST_CHANGED * rows
+    if hold is None:
+        return False
+    is_plain = any(finding.pattern in breaks.PLAIN for finding in hold.findings)
+    return (hold.decisions_changed or 0) >= _LEAST_CHANGED[is_plain] * rows
 
 
 def _misaligned(broken: Mapping[str, list[str]]) -> set[str]:
@@ -106,47 +110,47 @@ def _misaligned(broken: Mapping[str, list[str]]) -> set[str]:
 
 def _still_broken(
     broken: Mapping[str, list[str]],
-    rows: pd.DataFrame,
+    compared: Mapping[str, Comparison],
     sound: Sound,
     engine: Engine,
     profiles: Mapping[str, ColumnProfile],
-    fits: Mapping[str, float],
 ) -> Iterator[tuple[str, list[str]]]:
-    """Size alone counts here: a small file must not clear a column for want of significance."""
+    """Sound rows clear a column that has only gone on where they had already gone."""
     apart = _misaligned(broken)
-    before = agreements(sound.rows.reindex(columns=list(profiles)), profiles) if apart else {}
+    fits = agreements(sound.rows.reindex(columns=list(profiles)), profiles) if apart else {}
     for name, found in broken.items():
-        if name in apart:
-            still = name not in before or breaks.has_come_apart(fits[name], before[name])
-        elif name in sound.rows:
+        cleared = set()
+        if name in fits and breaks.has_come_apart(fits[name], profiles[name].agreement):
+            cleared.add(breaks.MISALIGNED)
+        if name in sound.rows:
             reference = describe(sound.rows[name], engine.contract.columns[name])
-            comparison = Comparison(rows[name], reference, len(sound.rows))
-            still = any(comparison.breaks(of_booked_loans=sound.of_booked_loans, significant=1))
-        else:
-            still = True
-        if still:
-            yield name, found
+            anew = Comparison(compared[name].values, reference, len(sound.rows))
+            # Size alone counts here: a small file must not clear a column for want of significance.
+            shown = anew.breaks(of_booked_loans=sound.of_booked_loans, significant=1)
+            if anew.index < _NEARER * compared[name].index and not any(shown):
+                cleared |= set(found) - {breaks.MISALIGNED}
+        if left := [pattern for pattern in found if pattern not in cleared]:
+            yield name, left
 
 
-def _is_blank_for_others(name: str, rows: pd.DataFrame, engine: Engine, broken: list[str]) -> bool:
+def _is_blank_for_others(
+    column: Comparison, rows: pd.DataFrame, others: Mapping[str, ColumnProfile]
+) -> bool:
     """Some fields are filled only once a loan is agreed, so that other applicants lack them."""
-    blank, others = (
-        rows[name].isna().to_numpy(),
-        engine.model.contributions(rows).drop(columns=broken),
-    )
-    if others.empty or blank.mean() > _MOST_DECLINED:
+    if not others or column.now[0] > _MOST_DECLINED or column.before[0] > _SELDOM_BLANK:
         return False
-    chances = stats.mannwhitneyu(others[blank], others[~blank]).pvalue
+    blank, ranks = column.cells == 0, ranks_of(rows, others)
+    chances = stats.mannwhitneyu(ranks[blank], ranks[~blank]).pvalue
     return bool((chances < _DIFFERENT_P / len(chances)).any())
 
 
 def _share_changed(
-    rows: pd.DataFrame, engine: Engine, broken: Mapping[str, Comparison], apart: set[str]
+    rows: pd.DataFrame, engine: Engine, broken: Mapping[str, Comparison], wholly: set[str]
 ) -> float:
     rng, draws = np.random.default_rng(0), -(-_LEAST_REDRAWN // len(rows))
     repaired = pd.concat(
         rows.assign(
-            **{name: one.repaired(rng, every_row=name in apart) for name, one in broken.items()}
+            **{name: one.repaired(rng, every_row=name in wholly) for name, one in broken.items()}
         )
         for _ in range(draws)
     )

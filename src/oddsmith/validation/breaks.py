@@ -14,27 +14,32 @@ import pandas as pd
 from oddsmith.common.arrays import Floats, Integers, Mask
 from oddsmith.metrics.stability import same_distribution_p, stability_terms
 from oddsmith.schemas.profile import ColumnProfile
-from oddsmith.validation.profile import OTHER, atoms_of
+from oddsmith.validation.profile import OTHER, atoms_of, far_limits, is_count
 
-BLANKS, DEFAULT, FAR, NEW_CODES, EMPTIED, SHIFT, MISALIGNED = (
+BLANKS, CONSTANT, DEFAULT, FAR, NEW_CODES, RECODED, EMPTIED, SHIFT, MISALIGNED = (
     "blanks",
+    "constant",
     "default",
     "far",
     "new codes",
+    "recoded",
     "emptied",
     "shift",
     "misaligned",
 )
 
+PLAIN = (CONSTANT, FAR, MISALIGNED)
+
 _SIGNIFICANT = 1e-5
-_PILE_RISE, _PILE_ODDS = 0.07, 4.0
+_PILES = ((0.07, 4.0), (0.13, 2.0))
+"""A pile has risen by at least one of these shares, and by those odds."""
 _COMMON_VALUE_RISE, _END = 0.15, 0.02
 _FAR_RISE, _NEW_CODES_RISE = 0.02, 0.2
 _EMPTIED_SHARE, _EMPTIED_TO = 0.1, 0.1
-_GROSS_INDEX = 1.0
+_GROSS_INDEX, _RECODED_INDEX = 0.7, 0.1
 _LEAST_BOOKED = 0.2
 _PILE_WIDTH, _FEW_VALUES = 0.025, 12
-_LEAST_AGREEMENT, _AGREEMENT_KEPT, _AGREEMENT_Z = 0.25, 0.4, 4.0
+_LEAST_AGREEMENT, _AGREEMENT_KEPT, _AGREEMENT_Z = 0.18, 0.4, 4.0
 
 
 @dataclass(frozen=True)
@@ -80,14 +85,14 @@ class Comparison:
 
     def _cells_of(self, numbers: Floats) -> Integers:
         known = np.array(self.reference.quantiles)
-        distinct, (low, high) = np.unique(known), self.reference.limits or (np.inf, -np.inf)
+        distinct, (low, high) = np.unique(known), far_limits(self.reference)
         edges = (distinct[1:] + distinct[:-1]) / 2
         if len(edges) > _FEW_VALUES:
             edges = np.unique(
                 edges.take(np.searchsorted(edges, known[:: len(known) // 10][1:]), mode="clip")
             )
         far, piled = (
-            (numbers < low) | (numbers > high),
+            (numbers < low) | (numbers > high) | (is_count(self.reference) & (numbers % 1 != 0)),
             (numbers >= self.pile[0]) & (numbers <= self.pile[1]),
         )
         return np.asarray(
@@ -123,7 +128,11 @@ class Comparison:
         now, before, first, is_number = self.now, self.before, self._first, self.reference.is_number
         cell, rise = np.arange(len(now)), now - before
         floor = np.maximum(before, 0.5 / self.reference_rows)
-        piled = (rise >= _PILE_RISE) & (now * (1 - floor) >= _PILE_ODDS * floor * (1 - now))
+        sharp, wide = (
+            (rise >= share) & (now * (1 - floor) >= odds * floor * (1 - now))
+            for share, odds in _PILES
+        )
+        piled = sharp | (wide & ((cell == 0) | is_number))
         # A value that was usual before, such as a category or a price, can grow in its own right.
         piled &= (cell == 0) | (is_number and self._piles_at_an_end) | (rise >= _COMMON_VALUE_RISE)
         emptied = (before > 0) & (now <= _EMPTIED_TO * before)
@@ -132,23 +141,41 @@ class Comparison:
         new_codes = rise[first] >= _NEW_CODES_RISE or (lost >= 0.02 and rise[first] >= lost / 2)
         # Booked loans are a select group. Applicants add to every range of them, and empty none.
         is_wider = of_booked_loans and bool((now >= _LEAST_BOOKED * before)[before >= 0.05].all())
-        far = is_number and rise[first] >= _FAR_RISE and not (is_wider and self._has_a_longer_tail)
+        far = (
+            is_number
+            and rise[first] >= max(_FAR_RISE, 3 * before[first])
+            and not (is_wider and self._has_a_longer_tail)
+        )
         for pattern, cells in (
             (BLANKS, piled & (cell == 0)),
             (
                 FAR if is_number else NEW_CODES,
                 (cell == first) & (far if is_number else new_codes),
             ),
-            (
-                DEFAULT,
-                (cell > 0) & (cell <= first + 1) & (cell != first) & piled
-                | constant & (cell == now.argmax()),
-            ),
+            (CONSTANT, constant & (cell == now.argmax())),
+            (DEFAULT, (cell > 0) & (cell <= first + 1) & (cell != first) & piled),
+            (RECODED, (rise > 0) & (not is_number and self._is_recoded)),
             (EMPTIED, emptied & (lost >= _EMPTIED_SHARE)),
             (SHIFT, (rise > 0) & (self.index >= _GROSS_INDEX and not is_wider)),
         ):
             if cells.any() and self._p_value(cells) <= significant:
                 yield pattern
+
+    @property
+    def telling_rows(self) -> float:
+        """Where nearly all rows share one value, only the few others show how columns agree."""
+        return len(self.cells) * min(1, 4 * (1 - float(self.now.max())))
+
+    @property
+    def _is_recoded(self) -> bool:
+        """The shares are as they were, but belong to other categories."""
+        if self.index < _RECODED_INDEX:
+            return False
+        before, now = (
+            np.sort(self.before) * self.reference_rows,
+            np.sort(self.now) * len(self.cells),
+        )
+        return bool(stability_terms(before, now).sum() < self.index / 8)
 
     @property
     def _piles_at_an_end(self) -> bool:
@@ -206,7 +233,7 @@ class Comparison:
         return float(same_distribution_p(before, now))
 
 
-def has_come_apart(now: float, before: float, rows: int | None = None) -> bool:
+def has_come_apart(now: float, before: float, rows: float | None = None) -> bool:
     """Whether a column has lost its agreement with its partners. With `rows`, beyond chance."""
     fall = np.arctanh(min(before, 0.999)) - np.arctanh(np.clip(now, -0.999, 0.999))
     is_sure = rows is None or fall * np.sqrt(rows) >= _AGREEMENT_Z

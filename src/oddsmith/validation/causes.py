@@ -108,6 +108,8 @@ def _cause(name: str, pattern: str, compared: Mapping[str, Comparison]) -> str:
     return {
         breaks.BLANKS: "a source that failed for some rows",
         breaks.NEW_CODES: "new codes for the categories",
+        breaks.CONSTANT: "a default value, in place of the real one",
+        breaks.RECODED: "codes that have changed places",
         breaks.DEFAULT: "a default value, in place of the real one",
         breaks.FAR: "another unit or a special code, in some rows",
     }.get(pattern, "a change in how the field is defined or coded")

@@ -13,7 +13,7 @@ from oddsmith.schemas.profile import ColumnProfile, Profile
 
 BLANK, OTHER = "", "\0other"
 _QUANTILES, _MOST_CATEGORIES, _PARTNERS = 400, 200, 3
-_LEAST_PARTNER = 0.15
+_LEAST_PARTNER, _WILD, _LARGEST_COUNT = 0.15, 0.005, 30
 
 
 def build_profile(rows: pd.DataFrame, columns: Mapping[str, Column], pds: Floats) -> Profile:
@@ -66,7 +66,7 @@ def describe(values: pd.Series, column: Column) -> ColumnProfile:
     if len(numbers := values.to_numpy(float)[atoms == OTHER]):
         places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         profile.quantiles = list(map(_rounded, np.quantile(numbers, places, method="inverted_cdf")))
-        profile.limits = _limits(
+        profile.limits = limits_of(
             float(numbers.min()), float(np.median(numbers)), float(numbers.max())
         )
     return profile
@@ -118,7 +118,20 @@ def agreements(rows: pd.DataFrame, profiles: Mapping[str, ColumnProfile]) -> dic
     return found
 
 
-def _limits(low: float, middle: float, high: float) -> tuple[float, float]:
+def far_limits(profile: ColumnProfile) -> tuple[float, float]:
+    """For a whole file. A few wild values in development do not widen them, as they do `limits`."""
+    if not (known := profile.quantiles):
+        return np.inf, -np.inf
+    low, middle, high = np.quantile(known, [_WILD, 0.5, 1 - _WILD], method="nearest").tolist()
+    return limits_of(low, middle, high) if low < high else profile.limits or (low, high)
+
+
+def is_count(profile: ColumnProfile) -> bool:
+    known = np.array(profile.quantiles)
+    return bool(len(known) and (known % 1 == 0).all() and np.ptp(known) <= _LARGEST_COUNT)
+
+
+def limits_of(low: float, middle: float, high: float) -> tuple[float, float]:
     """A long tail, such as income's, gets up to four times its length again."""
 
     def reach(end: float, other: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.schemas.profile import ColumnProfile, Profile
-from oddsmith.validation.profile import BLANK, OTHER, atoms_of
+from oddsmith.validation.profile import BLANK, OTHER, atoms_of, far_limits, is_count
 
 Suite = dict[str, Any]
 
@@ -59,13 +59,16 @@ def _expectations(profile: ColumnProfile) -> Iterator[tuple[str, dict[str, Any],
         known = {"value_set": list(shares), "mostly": _share(sum(shares.values()) - _FAR_LEEWAY)}
         yield "values_to_be_in_set", known, "The categories that were seen."
     elif profile.limits:
-        codes, (low, high) = sum(shares.values()), profile.limits
+        codes, (low, high) = sum(shares.values()), far_limits(profile)
         within = {
             "min_value": low,
             "max_value": high,
             "mostly": _share(1 - codes - _FAR_LEEWAY - min(codes, _SHARE_LEEWAY)),
         }
         yield "values_to_be_between", within, "Beyond these, a number is far from any seen."
+        if is_count(profile):
+            whole = [*range(int(low), int(high) + 1), *shares]
+            yield "values_to_be_in_set", {"value_set": whole, "mostly": 1 - _FAR_LEEWAY}, "A count."
         known_values = np.array([*profile.quantiles, *shares])
         weights = np.array(
             [(1 - codes) / len(profile.quantiles)] * len(profile.quantiles) + [*shares.values()]

@@ -11,14 +11,16 @@ import pyarrow.parquet as pq
 
 from oddsmith import simulation
 from oddsmith.schemas.contract import Contract, ReadingSettings
-from oddsmith.schemas.expectations import FINITE, Between, key_columns, row_checks
-from oddsmith.schemas.rows import ROW
+from oddsmith.common.database import open_database
+from oddsmith.schemas.rows import PLACE
 from oddsmith.sources.inference import propose_contract
-from oddsmith.sources.staging import stage_file
-from oddsmith.validation import suite
-from oddsmith.validation.judge import validate_staged
+from oddsmith.store.book import history_reading
+from oddsmith.store.intake import copy_cells
+from oddsmith.store.received import Batch
+from oddsmith.validation.expectations import gx, new_batch_definition
+from oddsmith.validation.rows import validate_batch
 
-FAULT_SHARE = 0.001
+FAULT_SHARE, HUGE = 0.001, 1e300
 
 Verdicts = tuple[Counter[str], set[int]]
 """The number of failures in each column, and the rows that fail."""
@@ -52,46 +54,45 @@ def with_faults(loans: pd.DataFrame) -> pd.DataFrame:
     return loans
 
 
-def ours(staged: Path, contract: Contract) -> Verdicts:
-    quarantine = staged.with_name("quarantine.parquet")
-    summary = validate_staged(staged, quarantine, contract, purpose="training", source="loans")
-    counts = Counter()
-    for failure in summary.failures:
-        counts[failure.column] += failure.rows
-    rows = pq.read_table(quarantine, columns=[ROW])[ROW].to_pylist() if summary.failures else []
-    return counts, set(rows)
-
-
-def whole_frame(staged: Path, contract: Contract) -> Verdicts:
-    """One suite on every row. Each numeric column gets one range, as an analyst would write it."""
-    frame = pd.read_parquet(staged).set_index(ROW).rename_axis(None)
-    checks = row_checks(contract, frame.columns)
-    ranged = {c.column for c in checks if isinstance(c.rule, Between) and c.rule != FINITE}
-    definition = suite.new_batch_definition()
-    expectations = []
-    for check in checks:
-        rule = check.rule
-        if rule == FINITE and check.column in ranged:
-            continue
-        if isinstance(rule, Between):
-            rule = Between(rule.low, FINITE.high if rule.high is None else rule.high)
-        if check.exempt:
-            frame[check.column] = frame[check.column].mask(frame[check.column].isin(check.exempt))
-        expectations.append(suite.expectation(rule, check.column))
-    key = key_columns(contract, frame.columns, "training")
-    expectations.append(
-        suite.gx.expectations.ExpectCompoundColumnsToBeUnique(
-            column_list=key, ignore_row_if="any_value_is_missing"
+def ours(batch: Batch, contract: Contract) -> Verdicts:
+    with tempfile.TemporaryDirectory() as folder, open_database() as database:
+        reading = history_reading(contract, contract)
+        found = validate_batch(
+            batch.source(), reading, content="", folder=Path(folder), database=database
         )
+        rows = pq.read_table(found.failing, columns=[PLACE])[PLACE] if found.failing else []
+    counts = Counter()
+    for failure in found.summary.failures:
+        counts[failure.column] += failure.rows
+    return counts, set(np.asarray(rows, int) - 1)
+
+
+def whole_frame(path: Path, contract: Contract) -> Verdicts:
+    """One suite on every row. Each numeric column gets one range, as an analyst would write it."""
+    frame, key, kinds = pd.read_parquet(path), list(contract.key), gx.expectations
+    expectations = [kinds.ExpectColumnValuesToNotBeNull(column=name) for name in key]
+    expectations.append(
+        kinds.ExpectCompoundColumnsToBeUnique(column_list=key, ignore_row_if="any_value_is_missing")
     )
-    results = definition.get_batch({"dataframe": frame}).validate(
-        suite.gx.ExpectationSuite("contract", expectations=expectations),
-        result_format=suite.RESULT_FORMAT,
+    for name in contract.names("attribute"):
+        column = contract.columns[name]
+        if column.type == "number":
+            frame[name] = frame[name].mask(frame[name].isin(column.special_codes))
+            low, high = (-HUGE if column.min is None else column.min), column.max or HUGE
+            between = kinds.ExpectColumnValuesToBeBetween
+            expectations.append(between(column=name, min_value=low, max_value=high))
+        elif column.values:
+            in_set = kinds.ExpectColumnValuesToBeInSet
+            expectations.append(in_set(column=name, value_set=list(column.values)))
+    results = new_batch_definition().get_batch({"dataframe": frame}).validate(
+        gx.ExpectationSuite("contract", expectations=expectations),
+        result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0},
     )
     counts, failing = Counter(), set()
     for result in results.results:
-        rows, column = suite.failing_places(result), result.expectation_config.kwargs.get("column")
-        if column is None:  # Great Expectations fails the first row of a repeated key too.
+        rows = result.result["unexpected_index_list"]
+        if (column := result.expectation_config.kwargs.get("column")) is None:
+            # Great Expectations fails the first row of a repeated key too.
             repeats = frame.loc[rows, key]
             rows, column = repeats.index[repeats.duplicated()], key[0]
         counts[column] += len(rows)
@@ -100,11 +101,11 @@ def whole_frame(staged: Path, contract: Contract) -> Verdicts:
 
 
 def compare(job: str, folder: Path, contract: Contract, loans: pd.DataFrame) -> None:
-    source, staged = folder / "batch.parquet", folder / "staged.parquet"
-    loans.to_parquet(source)
-    stage_file(source, staged, contract, purpose="training")
-    mine = harness.timed(lambda: ours(staged, contract), repeats=2)
-    theirs = harness.timed(lambda: whole_frame(staged, contract), repeats=2)
+    loans.to_parquet(path := folder / "batch.parquet")
+    cells = Path(tempfile.mkdtemp(dir=folder))
+    batch = Batch(cells, copy_cells(path, contract, cells))
+    mine = harness.timed(lambda: ours(batch, contract), repeats=2)
+    theirs = harness.timed(lambda: whole_frame(path, contract), repeats=2)
     if mine.result != theirs.result:
         raise SystemExit(f"{job}: the verdicts differ: {mine.result[0]} against {theirs.result[0]}")
     harness.report(job, mine, "Great Expectations, whole", theirs, target=3)

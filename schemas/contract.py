@@ -5,12 +5,13 @@ import math
 import unicodedata
 from collections import Counter
 from itertools import combinations, pairwise
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from oddsmith.common.attributes import (
     AttributeSpec,
+    DateFormat,
     DateOrder,
     DecimalMark,
     Direction,
@@ -40,9 +41,11 @@ _TYPES_OF_ROLE = {
     "protected": ("number", "category"),
 }
 _KEYS_OF_TYPE = {
-    "number": ("min", "max", "percent", "special_codes", "cuts", "monotone"),
+    "number": ("min", "max", "percent", "decimal", "unit", "special_codes", "cuts", "monotone"),
+    "date": ("date_format",),
     "category": ("values", "groups"),
 }
+_FOR_READING = {"role", "type", "min", "max", "values", "percent", "decimal", "unit", "date_format"}
 
 
 def outcome_key(value: object) -> str:
@@ -60,7 +63,13 @@ class Column(Section):
     """The only categories allowed. Without it, a new category is scored as No Information."""
     percent: Literal["points", "fraction"] | None = None
     """Whether 12% is held as 12, which is the default, or as 0.12."""
-    special_codes: tuple[float, ...] = ()
+    decimal: DecimalMark | None = None
+    """The decimal mark of a column that is written unlike the rest of its file."""
+    unit: Literal["months"] | None = None
+    """Reads a length of time, such as 1yrs 11mon, in this unit."""
+    date_format: DateFormat | None = None
+    """What a date that is a short whole number means."""
+    special_codes: tuple[Annotated[Value, Field(union_mode="left_to_right")], ...] = ()
     no_answer: tuple[Value, ...] = ()
     no_information: tuple[Value, ...] = ()
     cuts: tuple[float, ...] | None = None
@@ -84,7 +93,7 @@ class Column(Section):
                     raise ValueError(f'{key} needs type = "{needed}"')
         if self.type != "number" and self.trend not in ("auto", "free"):
             raise ValueError('trend needs type = "number"')
-        numbers = (self.min or 0, self.max or 0, *self.special_codes, *(self.cuts or ()))
+        numbers = (self.min or 0, self.max or 0, *self.spec().special_numbers, *(self.cuts or ()))
         if not all(map(math.isfinite, numbers)):
             raise ValueError("min, max, special_codes and cuts must be finite numbers")
         if self.min is not None and self.max is not None and self.min > self.max:
@@ -104,8 +113,13 @@ class Column(Section):
         allowed = (*(self.values or ()), *self.no_answer, *self.no_information)
         return sorted(with_truth_spellings(dict.fromkeys(map(category_key, allowed))))
 
+    @property
+    def has_words(self) -> bool:
+        declared = (*self.special_codes, *self.no_answer, *self.no_information)
+        return any(isinstance(value, str) for value in declared)
+
     def spec(self) -> AttributeSpec:
-        stated = self.model_dump(exclude={"role", "type", "min", "max", "values", "percent"})
+        stated = self.model_dump(exclude=_FOR_READING)
         return AttributeSpec(kind="number" if self.type == "number" else "category", **stated)
 
 
@@ -119,7 +133,7 @@ class ReadingSettings(Section):
     decimal: DecimalMark | None = None
     """The decimal mark, which tells what 1,234 is."""
     date_order: DateOrder | None = None
-    """Tells what 03/04/2024 is."""
+    """Tells what 03/04/2024 is. A file that shows the other order is refused."""
 
     @field_validator("encoding")
     @classmethod

@@ -21,14 +21,14 @@ _DATA_COMMENTS = {
     "sheet": "in a workbook",
     "encoding": "of text that is neither UTF-8 nor UTF-16",
     "decimal": "decides 1,234 where a file does not",
-    "date_order": "decides 03/04/2024 where a file does not",
+    "date_order": "decides 03/04/2024; a file in the other order is refused",
 }
 _COLUMN_COMMENTS = (
     "role: id, date, target, weight, attribute, protected (reports only) or ignored.",
     "type: number, category, date or text.",
     "A row is quarantined if it breaks min, max or values = [...].",
-    "Each of special_codes gets its own level. See also no_answer, no_information, cuts,",
-    "groups, trend and reason.",
+    "Each of special_codes, a number or a word, gets its own level. See also no_answer,",
+    "no_information, cuts, groups, trend and reason.",
 )
 _COMMON_SETTINGS = {
     "training": {

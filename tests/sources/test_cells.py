@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddsmith.common.cells.dates import parse_dates
-from oddsmith.common.cells.numbers import parse_numbers
+from oddsmith.common.cells.numbers import durations_as_months, parse_numbers
 from oddsmith.common.cells.text import parse_categories, parse_ids
 
 UNREADABLE = "unreadable"
 amounts = st.decimals(-(10**12), 10**12, places=2)
-moments = st.datetimes(dt.datetime(1970, 1, 1), dt.datetime(2068, 12, 31))
+moments = st.datetimes(dt.datetime(1970, 1, 1), dt.datetime(2044, 12, 31))
 
 
 def outcomes(parsed):
@@ -93,6 +93,35 @@ def test_a_month_is_its_first_day_and_an_impossible_date_is_unreadable():
     texts = ["Dec-2011", "2011-12", "201112", "12/2011", "2011-02-30", "9999-12-31", "soon", "NA"]
     expected = [dt.datetime(2011, 12, 1)] * 4 + [UNREADABLE] * 3 + [None]
     assert outcomes(parse_dates(pa.array(texts), "day-first")) == expected
+
+
+def test_a_year_of_two_digits_is_never_far_in_the_future():
+    texts = pa.array(["25-03-65", "25-Mar-65", "25-03-30"])
+    assert [day.year for day in outcomes(parse_dates(texts, "day-first"))] == [1965, 1965, 2030]
+
+
+@pytest.mark.parametrize(
+    ("written", "cell", "day"),
+    [
+        ("yymmdd", "930705", "1993-07-05"),
+        ("yymmdd", "105", "2000-01-05"),
+        ("ddmmyy", "050793", "1993-07-05"),
+        ("mmddyy", "70593.0", "1993-07-05"),
+        ("sas-days", "15074", "2001-04-09"),
+        ("sas-days", "-1", "1959-12-31"),
+        ("sas-days", "45322", "2024-01-31"),
+        ("excel-days", "15074", "1941-04-08"),
+    ],
+)
+def test_a_date_format_reads_short_numbers_and_leaves_other_dates_alone(written, cell, day):
+    parsed = parse_dates(pa.array([cell, "2024-01-31", "20240131"]), "day-first", written)
+    assert outcomes(parsed) == [dt.datetime.fromisoformat(day), *[dt.datetime(2024, 1, 31)] * 2]
+
+
+def test_lengths_of_time_are_months():
+    cells = pa.array(["1yrs 11mon", "0yrs 0mon", "2 years, 1 month", "3Y", "5 mo", "7", " ", "yrs"])
+    parsed = parse_numbers(durations_as_months(cells), ".")
+    assert outcomes(parsed) == [23, 0, 25, 36, 5, 7, None, UNREADABLE]
 
 
 def test_a_zoned_time_keeps_its_local_day():

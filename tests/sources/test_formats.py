@@ -1,12 +1,18 @@
+import bz2
 import datetime as dt
 import gzip
 import io
 import json
+import sqlite3
+import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 import xlsxwriter
 
@@ -33,6 +39,21 @@ TRUE; Café ;1.234,50 €;31.01.2024;007;a
 0,0;NA;25.000 €;04.03.2024;008;b
 false;Office;;01.12.2024;009;c
 """
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+JSON_LINES = """{"id": "007", "date": "2024-01-31", "job": "Café", "amount": 1234.5, "bad": true}
+{"id": "008", "date": "2024-03-04", "job": "NA", "amount": "25000", "bad": 0}
+
+{"bad": 0, "id": "009", "date": "2024-12-01", "job": "Office", "late": [1]}
+"""
 SAVED = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -49,6 +70,18 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"export/loans.csv": CLEAN, "__MACOSX/._loans.csv": "x"}),
+    "zip of spaces": zipped({"loans.txt": CLEAN.replace(",,", ",?,").replace(",", " ")}),
+    "json lines": JSON_LINES,
+    "json lines in gzip": gzip.compress(JSON_LINES.encode("utf-8-sig")),
+    "json lines in zip": zipped({"loans.jsonl": JSON_LINES}),
+    "no last line end": CLEAN.strip(),
+    "utf-16 with no last line end": CLEAN.strip().encode("utf-16"),
+    "a remark with no line end": CLEAN + "Source: the warehouse",
+    "padded with nul": CLEAN.replace("Office", "Office\0\0\0"),
+    "joined exports": CLEAN.replace("009", "\ufeffid,date,amount,job,bad\n009"),
     "titles": "Loan book\nExported,2024-12-31\n\n" + CLEAN,
     "two headers": "X1,X2,X3,X4,Y\n" + CLEAN,
     "empty rows": CLEAN.replace("\n008", "\n\n,,,,\n  \n008") + "\n\n",
@@ -81,11 +114,28 @@ def test_the_table_is_found_without_a_contract(way, saved):
     np.testing.assert_array_equal(frame["amount"], [1234.5, 25000, np.nan])
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "dta"])
+WRITERS = {
+    "parquet": pd.DataFrame.to_parquet,
+    "feather": pd.DataFrame.to_feather,
+    "xlsx": pd.DataFrame.to_excel,
+    "dta": pd.DataFrame.to_stata,
+    "sav": pyreadstat.write_sav,
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
 def test_every_format_reads_the_same(suffix, tmp_path, staged):
-    path = tmp_path / f"loans.{suffix}"
-    {"parquet": loans().to_parquet, "xlsx": loans().to_excel, "dta": loans().to_stata}[suffix](path)
+    WRITERS[suffix](loans(), path := tmp_path / f"loans.{suffix}")
     assert_clean(staged(path))
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_codes_may_share_a_label_or_have_none(suffix, tmp_path):
+    write = pyreadstat.write_sav if suffix == "sav" else pyreadstat.write_dta
+    labels = {"job": {1: "Other", 2: "Office", 3: "Other"}}
+    path = tmp_path / f"loans.{suffix}"
+    write(pd.DataFrame({"job": [1, 2, 3, 4, None]}), path, variable_value_labels=labels)
+    assert read_table(path)["job"].tolist() == ["Other", "Office", "Other", "4", np.nan]
 
 
 def test_an_old_workbook_reads_the_same(staged):
@@ -102,6 +152,87 @@ def test_a_parquet_folder_is_read_in_order_with_its_partitions(tmp_path, staged)
         loans().iloc[[row]].drop(columns="job").to_parquet(folder / "0.parquet", index=False)
     (tmp_path / "loans" / "_SUCCESS").touch()
     assert_clean(staged(tmp_path / "loans"))
+
+
+def test_partition_values_keep_their_zeros_and_blanks(tmp_path):
+    table = pa.table({"zip code": ["01234", None, "a/b"], "amount": [1.5, 2.5, 3.5]})
+    pq.write_to_dataset(table, tmp_path / "loans", ["zip code"])
+    assert read_table(tmp_path / "loans").sort_values("amount")["zip code"].tolist() == [
+        "01234",
+        np.nan,
+        "a/b",
+    ]
+    (tmp_path / "loans" / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="is a Delta table"):
+        read_table(tmp_path / "loans")
+
+
+def test_a_summary_sheet_is_passed_over_and_a_rival_is_refused(tmp_path):
+    def workbook(first_rows):
+        with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+            pivot = pd.DataFrame({"job": "a", "loans": range(first_rows), "rate": 0.1})
+            pivot.to_excel(book, sheet_name="Pivot", index=False)
+            pd.concat([loans()] * 70).to_excel(book, sheet_name="Data", index=False)
+        return path
+
+    assert len(read_table(workbook(15))) == 210
+    with pytest.raises(InputError, match=r"Pivot \(101 rows\), Data \(211 rows\)"):
+        read_table(workbook(100))
+
+
+@pytest.mark.parametrize("saved_value", ["", 0])
+def test_a_formula_that_was_never_calculated_is_refused(saved_value, tmp_path):
+    def workbook(value):
+        with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+            book.add_worksheet("Cover")
+            sheet = book.add_worksheet("Loans")
+            for row, cells in enumerate([["job", "a", "b"], ["x", 1, 2], ["y", 3], ["Total"]]):
+                sheet.write_row(row + 1, 2, cells)
+            sheet.write_formula("E4", "=2*D4", None, value)
+            sheet.write_formula("E5", "=E3+E4", None, saved_value)
+        return path
+
+    assert read_table(workbook(6))["b"].tolist() == [2, 6]
+    with pytest.raises(InputError, match=r"row 4, column b, is a formula .* Recalculate"):
+        read_table(workbook(saved_value))
+
+
+SCORES = "id,job,score\n" + "".join(f"{row},a,{600 + row}\n" for row in range(30))
+
+
+@pytest.mark.parametrize("ending", ["30,a,62", "30,a,", "30,a", '30,a,"625'])
+def test_a_file_that_stops_inside_a_row_is_refused(ending, saved):
+    for encoding in ("utf-8", "utf-16"):
+        with pytest.raises(InputError, match="stops inside row 32"):
+            read_table(saved((SCORES + ending).encode(encoding)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_last_cell_that_may_be_cut_is_flagged(saved):
+    for whole in ("30,a,62\n", '30,a,"62"', "30,a,625"):
+        assert len(read_table(saved(SCORES + whole))) == 31
+    with pytest.warns(UserWarning, match="Row 33, the last, has no line end"):
+        read_table(saved(SCORES + "30,a,9\n31,a,62"))
+
+
+@pytest.mark.parametrize("lost", [slice(150, None), slice(103, 115), slice(-30, None)])
+def test_nul_bytes_in_place_of_rows_are_refused(lost, saved):
+    content = bytearray(SCORES.encode())
+    content[lost] = bytes(len(content[lost]))
+    with pytest.raises(InputError, match="has NUL bytes in place of text"):
+        read_table(saved(bytes(content)))
+
+
+def test_values_that_are_spelt_like_their_columns_are_no_header(saved):
+    frame = read_table(saved("n,car,house,boat\n5,,,boat\n6,car,,\n7,car,house,boat\n"))
+    assert frame["n"].tolist() == [5, 6, 7]
+
+
+def test_a_database_is_named_for_what_it_is(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "loans.db")) as database:
+        loans().to_sql("loans", database)
+    with pytest.raises(InputError, match="is a SQLite database"):
+        read_table(tmp_path / "loans.db")
 
 
 def test_the_sheet_is_the_named_one_or_else_the_one_with_the_columns(tmp_path, staged, contract):
@@ -207,6 +338,17 @@ def damaged(write):
         ("a.csv", CLEAN.replace("Office", "x" * 3_000_000), "has a cell longer"),
         ("a.csv", "a," * 10_000 + "a\n", "the limit is 10,000"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        ("a.csv", CLEAN + "id,date,job,amount,bad\n1,2024-01-31,4,5,0\n", "row 5, is a second"),
+        ("a.csv", CLEAN + "AMOUNT,ID,DATE,JOB,BAD,MORE\n", "row 5, is a second header"),
+        ("a.csv", b"%PDF-1.7\n1 0 obj\n", "is a PDF document"),
+        ("a.xls", "<html><table><tr><td>id", "is an HTML or XML document"),
+        ("a.json", '[{"id": 1}]', "is a JSON document"),
+        ("a.jsonl", JSON_LINES[:-9], "row 4, is not one whole JSON object"),
+        ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 files, such as a.csv, b.csv"),
+        ("a.zip", zipped({"a.csv": CLEAN})[:-30], "cut short"),
+        ("a.docx", zipped({"[Content_Types].xml": "", "word/a.xml": ""}), "is a Word"),
+        ("a.feather", damaged(loans().to_feather), "cut short"),
+        ("a.sav", "$FL2 and no more", "cut short"),
         ("a.parquet", damaged(loans().to_parquet), "cut short"),
         ("a.xlsx", damaged(loans().to_excel), "damaged"),
         ("a.xls", Path(__file__).with_name("loans.xls").read_bytes()[:2000], "damaged"),
@@ -227,7 +369,7 @@ def test_an_unusable_file_is_refused_with_the_cause(name, content, message, save
     [
         ("BLOCK_TEXT_BYTES", "a.parquet", "unpacks to more"),
         ("WORKBOOK_BYTES", "a.xlsx", "unpacks to more"),
-        ("GZIP_FREE_BYTES", "a.csv.gz", "unpacks to more"),
+        ("PACKED_FREE_BYTES", "a.csv.gz", "unpacks to more"),
     ],
 )
 def test_a_file_past_a_limit_is_refused(limit, name, message, tmp_path, staged, monkeypatch):

@@ -92,10 +92,75 @@ def test_every_format_gives_the_same_columns(init, loans, tmp_path, monkeypatch,
         pd.testing.assert_frame_equal(read_table(tmp_path / name), frame)
 
 
-def test_the_scale_of_a_share_is_recorded(init, loans):
+def test_a_percent_scale_is_recorded_only_for_percent_signs(init, loans):
     share = np.linspace(0, 1, ROWS).round(3)
     columns = init(loans.assign(share=share, used=[f"{each:.1%}" for each in share]))["columns"]
-    assert (columns["share"]["percent"], columns["used"]["percent"]) == ("fraction", "points")
+    assert (columns["share"].get("percent"), columns["used"]["percent"]) == (None, "points")
+
+
+def test_a_column_with_its_own_decimal_mark_keeps_it_in_scoring(
+    init, loans, saved, staged, tmp_path
+):
+    loans = loans[["income", "bad"]].assign(share=np.linspace(0, 1, ROWS).round(4))
+    loans["price"] = [f"{number}.250,50" for number in np.arange(ROWS) + 1]
+    assert init(loans)["columns"]["price"]["decimal"] == ","
+    settings = Project.open(tmp_path / "trial").settings
+    read = staged(saved("income,bad,share,price\n1.250,0,0.5,1.250\n", "new.csv"), settings)
+    assert (read["income"], read["price"]) == ([1.25], [1250])
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "first"),
+    [
+        ("date", "yymmdd", "1993-07-05"),
+        ("x1", "yymmdd", "1999-07-05"),
+        ("date", "yymmdd", "2004-07-05"),
+        ("app_dt", "ddmmyy", "1993-07-05"),
+        ("ApprovalDate", "sas-days", "2001-04-09"),
+        ("birth_date", "excel-days", "1965-03-25"),
+    ],
+)
+def test_dates_written_as_numbers_are_dates(init, loans, tmp_path, name, written, first):
+    days = pd.Series(pd.date_range(first, periods=ROWS, freq="9D" if "excel" in written else "3D"))
+    if epoch := {"sas-days": "1960-01-01", "excel-days": "1899-12-30"}.get(written):
+        loans[name] = (days - pd.Timestamp(epoch)).dt.days
+    else:
+        loans[name] = days.dt.strftime("%" + "%".join(written[::2])).astype(int)
+    assert init(loans)["columns"][name] == {"role": "ignored", "type": "date"}
+    assert init(loans, "--date", name, "--force")["columns"][name]["date_format"] == written
+    assert read_table(tmp_path / "loans.csv")[name].tolist() == days.tolist()
+
+
+def test_numbers_that_only_resemble_dates_or_ids_stay_attributes(init, loans):
+    rng = np.random.default_rng(1)
+    numbers = {
+        "days_since_date": rng.integers(0, 4_000, ROWS),
+        "paid_to_date": rng.integers(4_000, 20_000, ROWS),
+        "children_number": rng.integers(0, 6, ROWS),
+        "x1": rng.integers(10, 99, ROWS) * 10**9,
+        "x2": rng.lognormal(22, 2, ROWS).astype(int),
+    }
+    document = init(pd.DataFrame(numbers).assign(bad=loans["bad"]))
+    assert with_role(document, "attribute") == list(numbers)
+
+
+def test_identifiers_are_known_by_name_or_by_length(init, loans):
+    rng = np.random.default_rng(1)
+    ids = {
+        "ListingNumber": rng.integers(1, 1_200_000, ROWS),
+        "x1": rng.choice(rng.integers(10**11, 10**12, 150), ROWS),
+    }
+    assert with_role(init(loans[["income", "bad"]].assign(**ids)), "ignored") == list(ids)
+
+
+def test_lengths_of_time_and_birth_dates_are_read_as_meant(init, loans, tmp_path):
+    months = np.arange(ROWS) % 97
+    loans["history"] = [f"{count // 12}yrs {count % 12}mon" for count in months]
+    loans["Date.of.Birth"] = ["25-03-65", "25-03-41", "25-03-01"] * (ROWS // 3)
+    assert init(loans)["columns"]["history"]["unit"] == "months"
+    frame = read_table(tmp_path / "loans.csv")
+    assert frame["history"].tolist() == months.tolist()
+    assert frame["Date.of.Birth"].dt.year[:3].tolist() == [1965, 1941, 2001]
 
 
 def test_a_negative_outside_the_sample_is_still_allowed(init, loans, monkeypatch):
@@ -211,6 +276,8 @@ def test_protected_names_are_whole_words():
         (range(0, 900, 9), [-3, -18, -250.5] * 9, []),
         (range(96), [96, 97, 98, 99] * 9, []),
         (range(14), [99], []),
+        (range(300, 851, 10), [9999] * 4, [9999]),
+        (range(0, 9000, 50), [9999] * 4, []),
     ],
 )
 def test_special_codes_are_told_from_scales_and_amounts(ordinary, others, codes):

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from oddsmith import read_table
 from oddsmith.common.attributes import NO_ANSWER_CODE
 from oddsmith.common.errors import InputError
 from oddsmith.engine.reader import Reading
@@ -37,8 +38,43 @@ def test_what_a_file_cannot_settle_is_refused_or_decided_by_the_contract(saved, 
 def test_a_late_row_settles_early_ones_against_the_contract(saved, staged, contract, monkeypatch):
     monkeypatch.setattr(source, "ROWS_PER_GROUP", 10)
     rows = "1;03/04/2024;1,234;a;0\n" * 15 + "1;03/04/2024;2;a;0\n" * 40 + "2;04/13/2024;0,5;a;0\n"
-    columns = staged(saved(HEADER + rows), contract(decimal=".", date_order="day-first"))
+    columns = staged(saved(HEADER + rows), contract(decimal="."))
     assert (columns["amount"][0], columns["date"][0]) == (1.234, dt.datetime(2024, 3, 4))
+
+
+def test_dates_in_the_other_order_than_the_stated_one_are_refused(saved, staged, contract):
+    path = saved(one_row(date="03/04/2024") + "2;13/03/2024;5;a;0\n")
+    with pytest.raises(InputError, match=r"column date.*only be day-first"):
+        staged(path, contract(date_order="month-first"))
+
+
+def test_one_date_in_the_other_order_fails_only_its_row(saved, staged, contract):
+    days = [f"{month}/{day}/2024" for month in (3, 4) for day in range(13, 29)] + ["13/03/2024"]
+    path = saved(HEADER + "".join(f"1;{day};5;a;0\n" for day in days))
+    assert staged(path, contract(date_order="month-first"))["date"].count(None) == 1
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+def test_each_column_settles_its_own_notation(saved, copies):
+    rows = "1.250.000,00;0.6674;13/03/2024;03/13/2024\n980,50;0.25;14/03/2024;03/14/2024\n"
+    frame = read_table(saved("a;b;c;d\n" + (rows + "1.250;1.250;01/02/2024;01/02/2024\n") * copies))
+    assert frame[["a", "b"]][:3].to_numpy().tolist() == [
+        [1.25e6, 0.6674],
+        [980.5, 0.25],
+        [1250, 1.25],
+    ]
+    assert frame.loc[2, ["c", "d"]].tolist() == [dt.datetime(2024, 2, 1), dt.datetime(2024, 1, 2)]
+
+
+def test_a_column_in_doubt_takes_no_side_in_a_file_with_both_marks(saved):
+    with pytest.raises(InputError, match="column c: nothing shows"):
+        read_table(saved("a;b;c\n1,5;0.5;1.250\n2,5;0.7;2.125\n"))
+
+
+def test_a_slip_does_not_set_its_column_against_the_file(saved):
+    rows = "1,234;0.5\n" * 10 + "1,23;0.5\n"
+    with pytest.warns(UserWarning, match="column a: 1 cell"):
+        assert read_table(saved("a;b\n" + rows))["a"][0] == 1234
 
 
 def test_one_slip_does_not_turn_thousands_into_decimals(saved, staged, contract):
@@ -71,6 +107,7 @@ def test_a_percentage_is_read_on_the_scale_of_the_contract(saved, staged, contra
     )
     assert staged(path, points)["amount"] == [83.7, 0.5]
     assert staged(path, fraction)["amount"] == [0.837, 0.5]
+    assert "amount has percent signs and no percent setting" in staged(path)["notes"]
     pd.read_csv(path, sep=";").assign(amount=[0.837, 0.5]).to_excel(tmp_path / "book.xlsx")
     with pytest.raises(InputError, match="column amount, seems to hold Excel percentages"):
         staged(tmp_path / "book.xlsx", points)
@@ -133,6 +170,8 @@ def test_a_headerless_file_may_lack_only_the_target(saved, staged, contract):
         ({"amount": {"type": "number", "min": 2, "max": 1}}, {}, "min is above max"),
         ({"amount": {"type": "number", "special_codes": [9], "no_answer": [9]}}, {}, "share"),
         ({"job": {"type": "category", "groups": [["a"], ["A "]]}}, {}, "in two groups"),
+        ({"amount": {"type": "number", "special_codes": ["S"], "no_answer": ["s"]}}, {}, "share"),
+        ({"amount": {"type": "number", "date_format": "yymmdd"}}, {}, 'needs type = "date"'),
         ({"job": {"type": "text"}}, {}, 'needs type = "number" or "category"'),
         ({"job": {"role": "id", "type": "text"}}, {}, "id and job have role"),
         ({"JOB": {"type": "category"}}, {}, "name the same column"),

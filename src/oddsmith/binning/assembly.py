@@ -56,7 +56,8 @@ def assemble(pre: PreBins, level_of: Integers, outcomes: Outcomes, rules: LevelR
     for value, place in pre.places.items():
         if pre.ordinary <= place < pre.size + BLANKS and pre.tally.rows[place]:
             of_prebin[place] = len(labels)
-            labels.append(f"Code {print_number(value) if pre.kind == 'number' else value}")
+            shown = pre.spec.special_words.get(value, value)
+            labels.append(f"Code {shown if isinstance(shown, str) else print_number(shown)}")
     if pre.tally.rows[BLANKS] >= outcomes.few_rows:
         of_prebin[BLANKS] = len(labels)
         labels.append(BLANK_LABEL)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from oddsmith.common.arrays import Floats
 from oddsmith.common.attributes import (
     NO_ANSWER_CODE,
+    NO_INFORMATION_CODE,
     AttributeSpec,
     Kind,
     Trend,
@@ -137,8 +138,9 @@ class AttributeBins:
     def _reading(self) -> AttributeSpec:
         words = self.words.items()
         return AttributeSpec(
+            special_codes=tuple(word for word, code in words if code < NO_INFORMATION_CODE),
             no_answer=tuple(word for word, code in words if code == NO_ANSWER_CODE),
-            no_information=tuple(word for word, code in words if code != NO_ANSWER_CODE),
+            no_information=tuple(word for word, code in words if code == NO_INFORMATION_CODE),
         )
 
     @cached_property

@@ -64,7 +64,7 @@ def _prebin_numbers(
 ) -> PreBins:
     values = as_numbers(column, spec)
     declared = (
-        list(map(float, spec.special_codes)),
+        spec.special_numbers,
         spec.no_answer_codes,
         spec.no_information_codes,
     )

@@ -39,6 +39,7 @@ class Coder:
     keys: tuple[str, ...] = ()
     named_levels: tuple[int, ...] = ()
     """The level of each of `specials`, or of each of `keys`."""
+    special_words: tuple[str, ...] = ()
     no_answer_words: tuple[str, ...] = ()
     no_information_words: tuple[str, ...] = ()
     """What a numeric column may hold in place of a number."""
@@ -79,7 +80,9 @@ class Coder:
     @cached_property
     def _reading(self) -> AttributeSpec:
         return AttributeSpec(
-            no_answer=self.no_answer_words, no_information=self.no_information_words
+            special_codes=self.special_words,
+            no_answer=self.no_answer_words,
+            no_information=self.no_information_words,
         )
 
     @cached_property
@@ -116,6 +119,7 @@ _SEQUENCES = (
     "specials",
     "keys",
     "named_levels",
+    "special_words",
     "no_answer_words",
     "no_information_words",
     "spellings",

@@ -51,13 +51,13 @@ def _learn_number(
     named = dict.fromkeys(spec.no_answer_codes, NO_ANSWER)
     named |= dict.fromkeys(spec.no_information_codes, NO_INFORMATION)
     ordinary = np.isfinite(values)
-    for code in (*named, *spec.special_codes):
+    for code in (*named, *spec.special_numbers):
         ordinary &= values != code
     cuts = _cuts(np.sort(values[ordinary]))
     if needed_cut is not None:
         cuts = np.union1d(cuts[2 - MOST_INTERVALS :], needed_cut)
     next_level = len(cuts) + 1
-    for code in spec.special_codes:
+    for code in spec.special_numbers:
         if code not in named:
             seen = bool((values == code).any())
             named[float(code)] = next_level if seen else NO_INFORMATION
@@ -71,6 +71,7 @@ def _learn_number(
         cuts=tuple(cuts.tolist()),
         specials=tuple(named),
         named_levels=tuple(named.values()),
+        special_words=tuple(spec.special_words.values()),
         no_answer_words=tuple(word for word in spec.no_answer if isinstance(word, str)),
         no_information_words=tuple(word for word in spec.no_information if isinstance(word, str)),
     )

@@ -22,7 +22,7 @@ def _option(name: str, metavar: str, text: str) -> object:
 
 
 def init(
-    file: Annotated[Path, typer.Argument(help="Past loans: CSV, Parquet, Excel, SAS or Stata.")],
+    file: Annotated[Path, typer.Argument(help="Past loans: CSV, Parquet, Excel, SAS and more.")],
     target: Annotated[str, _option("--target", "COL", "The column of outcomes.")],
     bad: Annotated[list[str], _option("--bad", "VALUE", "The outcome of a bad loan. Repeats.")],
     good: Annotated[
@@ -122,11 +122,13 @@ def _create(project: Project, proposal: "Proposal") -> None:
 
 
 def _show(terminal: Terminal, project: Project, proposal: "Proposal", typed: Path) -> None:
+    from oddsmith.development.readiness import obstacles_to_training
+
     contract, target = project.settings, proposal.target
     unknown = proposal.rows - target.bads - target.goods
-    notes = list(proposal.notes)
-    if proposal.encoding not in (None, "utf_8", "utf_16"):
-        notes.append(f"Read as {proposal.encoding}. If accents look wrong, use --encoding.")
+    notes = list(dict.fromkeys(proposal.notes))
+    if (encoding := proposal.sample.encoding) not in (None, "utf_8", "utf_16"):
+        notes.append(f"Read as {encoding}. If accents look wrong, use --encoding.")
     if contract.only("id") is None:
         notes.append("Without --id, a row is known by its position; outcome files need an id.")
     if contract.only("date"):
@@ -134,6 +136,8 @@ def _show(terminal: Terminal, project: Project, proposal: "Proposal", typed: Pat
             f"Outcomes count as read today, so loans under {contract.outcomes.window_months} months"
             " old will not train. Set extract_date or outcomes_final if that is wrong."
         )
+    obstacles = obstacles_to_training(proposal, contract)
+    notes += [f"As it stands, train will refuse this file: {why}" for why in obstacles]
     terminal.table(
         ("Column", "Role", "Type", "Notes"),
         (
@@ -161,14 +165,17 @@ def _show(terminal: Terminal, project: Project, proposal: "Proposal", typed: Pat
                 for name, column in contract.columns.items()
             },
             "notes": notes,
+            "trainable": not obstacles,
         }
     )
 
 
 def _details(column: "Column") -> str:
     details = [] if column.min is None else [f"at least {column.min:g}"]
+    details += [f"in {column.unit}"] if column.unit else []
+    codes = [code if isinstance(code, str) else f"{code:.15g}" for code in column.special_codes]
     for label, values in (
-        ("special codes", [f"{code:.15g}" for code in column.special_codes]),
+        ("special codes", codes),
         ("no answer", column.no_answer),
         ("no information", column.no_information),
     ):

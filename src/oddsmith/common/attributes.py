@@ -1,6 +1,7 @@
 """What a lender can say about an attribute, and how values are compared."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -11,6 +12,7 @@ Direction = Literal["rising", "falling"]
 Value = float | str
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
+DateFormat = Literal["yymmdd", "ddmmyy", "mmddyy", "sas-days", "excel-days"]
 Meaning = TypeVar("Meaning")
 
 # A numeric column cannot hold a word such as "refused", so the word is read as one of these.
@@ -30,7 +32,8 @@ class AttributeSpec:
 
     kind: Kind | None = None
     """None takes the kind from the column's dtype."""
-    special_codes: tuple[float, ...] = ()
+    special_codes: tuple[Value, ...] = ()
+    """Numbers, or words in a numeric column, that each get a level of their own."""
     no_answer: tuple[Value, ...] = ()
     no_information: tuple[Value, ...] = ()
     cuts: tuple[float, ...] | None = None
@@ -46,6 +49,16 @@ class AttributeSpec:
     """The wording of a reason. Attributes with the same wording are ranked as one."""
 
     @property
+    def special_words(self) -> dict[float, str]:
+        """The words among `special_codes`, by the number that each is read as."""
+        return {_code_of(word): word for word in self.special_codes if isinstance(word, str)}
+
+    @property
+    def special_numbers(self) -> tuple[float, ...]:
+        """`special_codes` as they are read in a numeric column."""
+        return tuple(_code_of(v) if isinstance(v, str) else float(v) for v in self.special_codes)
+
+    @property
     def no_answer_codes(self) -> tuple[float, ...]:
         """The numbers that mean No Answer in a numeric column."""
         return _codes(self.no_answer, NO_ANSWER_CODE)
@@ -59,12 +72,18 @@ class AttributeSpec:
     def word_codes(self) -> dict[str, float]:
         """The number to read for each declared word in a numeric column, by `category_key`."""
         meanings = ((self.no_answer, NO_ANSWER_CODE), (self.no_information, NO_INFORMATION_CODE))
-        return {
+        own = {category_key(word): code for code, word in self.special_words.items()}
+        return own | {
             category_key(value): code
             for values, code in meanings
             for value in values
             if isinstance(value, str)
         }
+
+
+def _code_of(word: str) -> float:
+    """It hangs on the word alone, so that a model reads it alike under an edited contract."""
+    return float(f"-3.{zlib.crc32(category_key(word).encode()):010}e300")
 
 
 def _codes(values: tuple[Value, ...], for_words: float) -> tuple[float, ...]:

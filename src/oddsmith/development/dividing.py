@@ -19,7 +19,6 @@ from oddsmith.store import tables
 from oddsmith.store.project import Project
 
 _FITTING, _RESERVE, _HOLDOUT, _UNUSED = range(4)
-_LEAST_OF_EACH_CLASS = 2
 # With this many loans of each class, a tenth is enough to choose a model and is not missed.
 _PLENTY, _RESERVE_SHARE, _MOST_RESERVED = 5_000, 0.1, 100_000
 
@@ -30,7 +29,9 @@ def split_loans(project: Project, selection: Selection, champion: Manifest | Non
     carried = [*settings.names("protected"), *(champion.attributes if champion else [])]
     gathered = gather_loans(project, selection, loans, carried)
     loans[ID] = gathered.borrower_ids
-    split = _split(loans, since, settings.training.holdout_share, settings.training.seed)
+    split = splitting.choose_split(
+        loans, since, settings.training.holdout_share, settings.training.seed
+    )
     summary = _summarise(loans, split, selection.lineage.counts.mature)
 
     part = np.select([split.development, split.holdout], [_FITTING, _HOLDOUT], _UNUSED)
@@ -89,24 +90,11 @@ def _newest_cohorts_start(loans: pd.DataFrame, champion: Manifest | None) -> dt.
     return max(unseen_from, splitting.newest_cohorts_start(loans[DATE], loans["bad"] == 1))
 
 
-def _split(
-    loans: pd.DataFrame, since: dt.datetime | None, share: float, seed: int
-) -> splitting.Split:
-    if DATE not in loans or loans[DATE].min() == loans[DATE].max():
-        bad = loans["bad"].to_numpy() == 1
-        return splitting.split_stratified(bad, loans[ID], share=share, seed=seed)
-    dates = loans[DATE].to_numpy()
-    if since is None:
-        return splitting.split_out_of_time(dates, loans[ID], share=share, seed=seed)
-    start = np.datetime64(since, "ms")
-    return splitting.split_newest_cohorts(dates, loans[ID], since=start, share=share, seed=seed)
-
-
 def _summarise(loans: pd.DataFrame, split: splitting.Split, mature: int) -> SplitSummary:
     samples = {}
     for name, rows in (("development", split.development), ("holdout", split.holdout)):
         count, bads = int(rows.sum()), int(loans["bad"][rows].sum())
-        if min(bads, count - bads) < _LEAST_OF_EACH_CLASS:
+        if min(bads, count - bads) < splitting.FEWEST_IN_A_PART:
             raise InputError(
                 f"The split ({split.method}) leaves {bads:,} bad and {count - bads:,} good loans in"
                 f" the {name}, which is too few. Wait for more mature loans, change"

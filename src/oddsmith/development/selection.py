@@ -13,6 +13,7 @@ from oddsmith.common import files
 from oddsmith.common.database import as_literal
 from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID, hash_ids_with_dates
+from oddsmith.development.splitting import LEAST_OF_EACH_CLASS
 from oddsmith.engine.reader import Reading
 from oddsmith.schemas.contract import Contract
 from oddsmith.schemas.settings.project import Settings
@@ -29,7 +30,6 @@ from oddsmith.store.versions import Version
 from oddsmith.validation.rows import Validated
 
 SOURCE, HISTORY = "source", 0
-LEAST_OF_EACH_CLASS = 10
 
 _MOST_NOT_BOOKED = 20_000
 

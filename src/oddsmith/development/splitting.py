@@ -1,5 +1,6 @@
 """Split loans into development and holdout, never with one id on both sides."""
 
+import datetime as dt
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,10 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from oddsmith.common.arrays import Mask
-from oddsmith.common.keys import hash_ids, is_among
+from oddsmith.common.keys import DATE, ID, hash_ids, is_among
 
 Dates = NDArray[np.datetime64]
 Method = Literal["stratified", "out of time", "newest cohorts"]
+
+LEAST_OF_EACH_CLASS, FEWEST_IN_A_PART = 10, 2
+"""The good loans, and the bad, that training needs in all and on each side of a split."""
 
 _NEWEST_MONTHS, _ENOUGH_OF_EACH_CLASS = 6, 1_000
 
@@ -24,6 +28,18 @@ class Split:
     development: Mask
     holdout: Mask
     holdout_from: np.datetime64 | None = None
+
+
+def choose_split(loans: pd.DataFrame, since: dt.datetime | None, share: float, seed: int) -> Split:
+    """By class where there are no dates; by cohort in a retraining; otherwise out of time."""
+    if DATE not in loans or loans[DATE].min() == loans[DATE].max():
+        bad = loans["bad"].to_numpy() == 1
+        return split_stratified(bad, loans[ID], share=share, seed=seed)
+    dates = loans[DATE].to_numpy()
+    if since is None:
+        return split_out_of_time(dates, loans[ID], share=share, seed=seed)
+    start = np.datetime64(since, "ms")
+    return split_newest_cohorts(dates, loans[ID], since=start, share=share, seed=seed)
 
 
 def split_stratified(bad: Mask, ids: "pd.Series[str]", *, share: float, seed: int) -> Split:

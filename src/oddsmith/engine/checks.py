@@ -45,7 +45,7 @@ def checks_of(column: Column) -> tuple[Check, ...]:
     limits = {"<": column.min, ">": column.max}
     if sides := [f"value {side} {end!r}" for side, end in limits.items() if end is not None]:
         outside, spec = exp.or_(*sides), column.spec()
-        if codes := (*spec.special_codes, *spec.no_answer_codes, *spec.no_information_codes):
+        if codes := (*spec.special_numbers, *spec.no_answer_codes, *spec.no_information_codes):
             outside = exp.and_(outside, _is_none_of(map(float, codes)))
         checks.append(Check(_outside(column), outside))
     if column.values is not None:

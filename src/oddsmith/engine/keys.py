@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from oddsmith.common.arrays import Integers
 from oddsmith.engine.cells import Source, cells_at
-from oddsmith.engine.notation import parse_cells
 from oddsmith.engine.reader import Reader
 from oddsmith.schemas.rows import ROW
 
@@ -45,7 +44,7 @@ def _keys(source: Source, reader: Reader) -> Iterator[pa.Table]:
     columns, positions = reader.reading.contract.columns, reader.positions
     for block in source.read([positions[name] for name in reader.key]):
         ids, *dates = (
-            parse_cells(cells_at(block, positions[name]), columns[name], None, reader.date_order)
+            reader.notation.parse(cells_at(block, positions[name]), positions[name], columns[name])
             for name in reader.key
         )
         date = dates[0].values if dates else np.zeros(len(block), np.int8)

@@ -1,21 +1,21 @@
-"""Settle what 1,234 and 03/04/2024 mean in a file: by its other cells, or else by the contract."""
+"""Settle what 1,234 and 03/04/2024 mean in a column: by its cells, the file's, or the contract."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import pyarrow as pa
 
 from oddsmith.common.attributes import DateOrder, DecimalMark
 from oddsmith.common.cells.dates import order_evidence, parse_dates
-from oddsmith.common.cells.numbers import decimal_evidence, parse_numbers, percents_as_fractions
-from oddsmith.common.cells.text import (
-    Parsed,
-    as_text,
-    is_text,
-    may_hold,
-    parse_categories,
-    parse_ids,
+from oddsmith.common.cells.numbers import (
+    decimal_evidence,
+    durations_as_months,
+    parse_numbers,
+    percents_as_fractions,
 )
+from oddsmith.common.cells.text import Parsed, as_text, is_text, parse_categories, parse_ids
 from oddsmith.common.errors import InputError
 from oddsmith.engine.cells import Source, cells_at
 from oddsmith.schemas.contract import Column, ReadingSettings
@@ -23,151 +23,179 @@ from oddsmith.schemas.contract import Column, ReadingSettings
 _FIRST_ROWS = 200
 _SLIPS = 20
 """Evidence counts for nothing against this many times as much."""
+_FEW_CELLS = 5
+
+Evidence = Counter[str]
 
 
+@dataclass(frozen=True)
 class Notation:
-    """Nothing is decided until a block needs it, and a decision holds for the whole file."""
+    """By position. A column that is not listed reads alike either way."""
 
-    def __init__(
-        self,
+    decimals: Mapping[int, DecimalMark]
+    date_orders: Mapping[int, DateOrder]
+
+    @classmethod
+    def of(
+        cls,
         source: Source,
         stated: ReadingSettings,
         columns: Mapping[int, Column],
         needed: Collection[int] | None = None,
-    ) -> None:
-        """`columns`, by position, count as evidence. Only a `needed` one can be left in doubt."""
-        self._source, self._stated = source, stated
-        self._needed = set(columns if needed is None else needed)
+    ) -> Self:
+        """All of `columns` count as evidence, and the `needed` ones are settled."""
+        wanted = set(columns if needed is None else needed)
 
         def of_type(kind: str) -> list[int]:
             texts = [at for at in columns if columns[at].type == kind and at not in source.typed]
-            return texts if self._needed.intersection(texts) else []
+            return texts if wanted.intersection(texts) else []
 
-        self._numbers, self._dates = of_type("number"), of_type("date")
-        self.decimal: DecimalMark | None = None
-        self.date_order: DateOrder | None = None
+        numbers = _gather(source, of_type("number"), _weigh_numbers, _decimal_shown)
+        dates = _gather(source, of_type("date"), order_evidence, _order_shown)
+        # A column with a mark of its own says nothing of the others.
+        usual = [found for at, found in numbers.items() if columns[at].decimal is None]
+        marks, all_dates = _FileMarks.of(usual), sum(dates.values(), Evidence())
+        decimals = {
+            at: _settle_decimal(source, at, found, marks, columns[at], stated)
+            for at, found in numbers.items()
+            if at in wanted and found.keys() - {"cells"}
+        }
+        orders = {
+            at: _settle_order(source, at, found, all_dates, stated)
+            for at, found in dates.items()
+            if at in wanted and found
+        }
+        # Rows that were not looked at follow the rest of the file.
+        if mark := _decimal_shown(marks.pooled):
+            decimals = {at: columns[at].decimal or mark for at in numbers} | decimals
+        if order := stated.date_order or _order_shown(all_dates):
+            orders = dict.fromkeys(dates, order) | orders
+        return cls(decimals, orders)
 
-    def settle(self) -> None:
-        """Read as much of the file as it takes."""
-        for block in self._source.read(self._numbers) if self._numbers else ():
-            if (mark := self._find_decimal(block)) is not None:
-                self.decimal = mark
-                break
-        for block in self._source.read(self._dates) if self._dates else ():
-            if (order := self._find_order(block)) is not None:
-                self.date_order = order
-                break
-
-    def settle_for(self, block: pa.Table) -> None:
-        self.decimal = self.decimal or self._find_decimal(block)
-        self.date_order = self.date_order or self._find_order(block)
-
-    def parse(self, cells: pa.Array, column: Column) -> Parsed:
-        return parse_cells(cells, column, self.decimal, self.date_order)
-
-    def _find_decimal(self, block: pa.Table) -> DecimalMark | None:
-        if first := [text for _, text in _texts(block[:_FIRST_ROWS], self._numbers)]:
-            evidence = decimal_evidence(pa.concat_arrays(first))
-            if evidence["."] + evidence[","] >= _SLIPS and (mark := _decimal_shown(evidence)):
-                return mark
-
-        def weigh(text: pa.Array) -> Counter[str]:
-            return decimal_evidence(text) if may_hold(text, ".,") else Counter()
-
-        for evidence, column in self._gather(block, self._numbers, weigh, ("1,234", "1.234")):
-            if mark := _decimal_shown(evidence):
-                return mark
-            if column is None:
-                return None
-        commas, points = evidence["1,234"] + evidence[","], evidence["1.234"] + evidence["."]
-        if evidence["thousands"] and not points:
-            return "."
-        if evidence["thousands"] and not commas and self._source.separator != ",":
-            return ","
-        if not commas and self._source.separator != ";" and self._stated.decimal != ",":
-            return "."
-        if self._stated.decimal:
-            self._note(column, f'decimal = "{self._stated.decimal}"')
-            return self._stated.decimal
-        raise InputError(
-            f"{self._source.path}, column {column}: nothing shows whether a number written like"
-            f" {'1,234' if evidence['1,234'] else '1.234'} has decimals or thousands. Name the"
-            ' decimal mark: --decimal for `init`, or decimal = "." or "," under [data].'
-        )
-
-    def _find_order(self, block: pa.Table) -> DateOrder | None:
-        for evidence, column in self._gather(
-            block, self._dates, order_evidence, ("either", "dotted")
-        ):
-            if evidence["day-first"] > _SLIPS * evidence["month-first"]:
-                return "day-first"
-            if evidence["month-first"] > _SLIPS * evidence["day-first"]:
-                return "month-first"
-            if column is None:
-                return None
-        if self._stated.date_order:
-            self._note(column, f'date_order = "{self._stated.date_order}"')
-            return self._stated.date_order
-        if not (evidence["either"] or evidence["month-first"]):
-            return "day-first"  # As dates with dots are written everywhere.
-        raise InputError(
-            f"{self._source.path}, column {column}: its dates do not settle whether the day or the"
-            " month comes first, as in 03/04/2024. Name the order: --date-order for `init`, or"
-            ' date_order = "day-first" or "month-first" under [data].'
-        )
-
-    def _gather(
-        self,
-        block: pa.Table,
-        positions: Sequence[int],
-        weigh: Callable[[pa.Array], Counter[str]],
-        doubts: Sequence[str],
-    ) -> Iterator[tuple[Counter[str], str | None]]:
-        """The evidence of this block, then of ever more of the file, and a column in doubt."""
-        in_doubt = None
-
-        def add(evidence: Counter[str], rows: pa.Table) -> Counter[str]:
-            nonlocal in_doubt
-            for position, text in _texts(rows, positions):
-                found = +weigh(text)
-                evidence += found
-                doubtful = len(found) > 1 or found.keys() & doubts
-                if in_doubt is None and doubtful and position in self._needed:
-                    in_doubt = self._source.names[position]
-            return evidence
-
-        yield add(Counter(), block), in_doubt
-        total: Counter[str] = Counter()
-        for rows in self._source.read(positions):
-            yield add(total, rows), in_doubt
-
-    def _note(self, column: str | None, setting: str) -> None:
-        self._source.notes.append(f"Column {column} could be read two ways; {setting} decided.")
-
-
-def parse_cells(
-    cells: pa.Array, column: Column, decimal: DecimalMark | None, order: DateOrder | None
-) -> Parsed:
-    """Where the notation was left open, either way reads the cells alike."""
-    if column.type == "number":
-        words = column.spec().word_codes if column.no_answer or column.no_information else {}
-        parsed = parse_numbers(cells, decimal or ".", words)
+    def parse(self, cells: pa.Array, position: int, column: Column) -> Parsed:
+        if column.type == "date":
+            order = self.date_orders.get(position, "day-first")
+            return parse_dates(cells, order, column.date_format)
+        if column.type != "number":
+            return parse_categories(cells) if column.type == "category" else parse_ids(cells)
+        if column.unit == "months":
+            cells = durations_as_months(cells)
+        words = column.spec().word_codes if column.has_words else {}
+        parsed = parse_numbers(cells, self.decimals.get(position, column.decimal or "."), words)
         if column.percent == "fraction":
             return parsed._replace(values=percents_as_fractions(cells, parsed.values))
         return parsed
-    if column.type == "date":
-        return parse_dates(cells, order or "day-first")
-    return parse_categories(cells) if column.type == "category" else parse_ids(cells)
 
 
-def _texts(block: pa.Table, positions: Sequence[int]) -> Iterator[tuple[int, pa.Array]]:
-    for position in positions:
-        if is_text(block[str(position)]):
-            yield position, as_text(cells_at(block, position))
+def _gather(
+    source: Source,
+    positions: list[int],
+    weigh: Callable[[pa.Array], Evidence],
+    shown: Callable[[Evidence], str | None],
+) -> dict[int, Evidence]:
+    """Each column's evidence, from as much of the file as it takes to show one way."""
+    found = {position: Evidence() for position in positions}
+    for block in source.read(positions) if positions else ():
+        for position in positions:
+            if is_text(block[str(position)]):
+                found[position] += weigh(as_text(cells_at(block, position)))
+        if shown(sum(found.values(), Evidence())):
+            break
+    return found
 
 
-def _decimal_shown(evidence: Counter[str]) -> DecimalMark | None:
+def _weigh_numbers(text: pa.Array) -> Evidence:
+    first = decimal_evidence(text[:_FIRST_ROWS])
+    enough = first["."] + first[","] >= _SLIPS and _decimal_shown(first)
+    return first if enough or len(text) <= _FIRST_ROWS else decimal_evidence(text)
+
+
+def _decimal_shown(evidence: Evidence) -> DecimalMark | None:
     """One slip, such as 1,23 among a hundred like 1,234, must not turn thousands into units."""
     mark: DecimalMark = "." if evidence["."] >= evidence[","] else ","
     shown = evidence[mark] > 0 and _SLIPS * evidence[mark] >= evidence[f"1{mark}234"]
     return mark if shown else None
+
+
+def _own_mark(evidence: Evidence) -> DecimalMark | None:
+    """The mark that a column shows in too many cells for a slip."""
+    mark = _decimal_shown(evidence)
+    return mark if mark and evidence[mark] > min(_FEW_CELLS, evidence["cells"] / 2) else None
+
+
+@dataclass(frozen=True)
+class _FileMarks:
+    pooled: Evidence
+    mixed: bool
+    """Some columns have a decimal point, and others a decimal comma."""
+
+    @classmethod
+    def of(cls, columns: list[Evidence]) -> Self:
+        return cls(sum(columns, Evidence()), {".", ","} <= set(map(_own_mark, columns)))
+
+
+def _settle_decimal(
+    source: Source,
+    position: int,
+    own: Evidence,
+    file: _FileMarks,
+    column: Column,
+    stated: ReadingSettings,
+) -> DecimalMark:
+    name, evidence = source.names[position], own if file.mixed or column.decimal else file.pooled
+    if own["%"] and column.percent is None and column.role == "attribute":
+        source.notes.append(f"Column {name} has percent signs and no percent setting: 12% is 12.")
+    if mark := _own_mark(own) or _decimal_shown(evidence):
+        return mark
+    commas, points = evidence["1,234"] + evidence[","], evidence["1.234"] + evidence["."]
+    setting = column.decimal or stated.decimal
+    if not (own["1,234"] or own["1.234"]):
+        return _decimal_shown(own) or setting or "."
+    if evidence["thousands"] and not points:
+        return "."
+    if evidence["thousands"] and not commas and source.separator != ",":
+        return ","
+    if not (commas or file.mixed) and source.separator != ";" and setting != ",":
+        return "."
+    if setting:
+        _note(source, name, f'decimal = "{setting}"')
+        return setting
+    raise InputError(
+        f"{source.path}, column {name}: nothing shows whether a number written like"
+        f" {'1,234' if own['1,234'] else '1.234'} has decimals or thousands. Name the"
+        ' decimal mark: --decimal for `init`, or decimal = "." or "," under [data].'
+    )
+
+
+def _order_shown(evidence: Evidence) -> DateOrder | None:
+    if evidence["day-first"] > _SLIPS * evidence["month-first"]:
+        return "day-first"
+    return "month-first" if evidence["month-first"] > _SLIPS * evidence["day-first"] else None
+
+
+def _settle_order(
+    source: Source, position: int, own: Evidence, file: Evidence, stated: ReadingSettings
+) -> DateOrder:
+    name, shown = source.names[position], _order_shown(own) or _order_shown(file)
+    if shown and stated.date_order not in (None, shown):
+        raise InputError(
+            f"{source.path}, column {name}: the file has dates that can only be {shown}, but"
+            f' date_order = "{stated.date_order}". Write the dates like 2024-01-31, or correct'
+            " date_order under [data] (--date-order for `init`)."
+        )
+    if shown:
+        return shown
+    if stated.date_order:
+        _note(source, name, f'date_order = "{stated.date_order}"')
+        return stated.date_order
+    if not (own["either"] or own["month-first"]):
+        return "day-first"  # As dates with dots are written everywhere.
+    raise InputError(
+        f"{source.path}, column {name}: its dates do not settle whether the day or the"
+        " month comes first, as in 03/04/2024. Name the order: --date-order for `init`, or"
+        ' date_order = "day-first" or "month-first" under [data].'
+    )
+
+
+def _note(source: Source, column: str, setting: str) -> None:
+    source.notes.append(f"Column {column} could be read two ways; {setting} decided.")

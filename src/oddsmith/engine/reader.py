@@ -12,13 +12,12 @@ import pyarrow.compute as pc
 
 from oddsmith.common import files
 from oddsmith.common.arrays import Mask
-from oddsmith.common.attributes import DateOrder, DecimalMark
 from oddsmith.common.cells.text import as_text
 from oddsmith.common.errors import InputError
 from oddsmith.common.parallel import map_columns
 from oddsmith.engine.cells import Source, cells_at, ragged_rows
 from oddsmith.engine.checks import checks_of
-from oddsmith.engine.notation import Notation, parse_cells
+from oddsmith.engine.notation import Notation
 from oddsmith.engine.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN, parse_booked, read_outcomes
 from oddsmith.schemas.contract import Column, Contract
 from oddsmith.schemas.rows import (
@@ -43,6 +42,9 @@ _READING_KEYS = {
     "max",
     "values",
     "percent",
+    "decimal",
+    "unit",
+    "date_format",
     "special_codes",
     "no_answer",
     "no_information",
@@ -110,8 +112,7 @@ class Reader:
 
     reading: Reading
     positions: dict[str, int]
-    decimal: DecimalMark | None
-    date_order: DateOrder | None
+    notation: Notation
 
     @classmethod
     def of(cls, source: Source, reading: Reading) -> Self:
@@ -136,9 +137,8 @@ class Reader:
         found = {name: at for name, at in known.items() if at is not None}
         positions = {name: at for name, at in found.items() if name in wanted}
         evidence = {found[n]: c for n, c in columns.items() if n in found and c.role != "target"}
-        notation = Notation(source, contract.data, evidence, positions.values())
-        notation.settle()
-        return cls(reading, positions, notation.decimal, notation.date_order)
+        notation = Notation.of(source, contract.data, evidence, positions.values())
+        return cls(reading, positions, notation)
 
     @cached_property
     def key(self) -> list[str]:
@@ -189,9 +189,8 @@ class Reader:
         if name == BOOKED:
             values, unreadable = parse_booked(cells)
         else:
-            values, unreadable = parse_cells(
-                cells, column or _KNOWN_ON, self.decimal, self.date_order
-            )
+            at = self.positions[name]
+            values, unreadable = self.notation.parse(cells, at, column or _KNOWN_ON)
         if name in self.reading.unchecked:
             return values, {}
         unread = _unread_before(block, name)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from oddsmith.binning.levels import NO_ANSWER_LABEL, NO_INFORMATION_LABEL
-from oddsmith.common.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE
+from oddsmith.common.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE, AttributeSpec
 from oddsmith.scoring.model import CreditModel
 from oddsmith.scoring.reasons import ReasonMethod
 
@@ -49,7 +49,7 @@ def break_down(
     parts = [
         Part(
             attribute=name,
-            value=_plain(applicant[name].iloc[0]),
+            value=_plain(applicant[name].iloc[0], (model.attributes or {}).get(name)),
             no_information=bool(evaluation.no_information[0, place]),
             contribution=float(contributions[place]),
             effect=-factor * excess[place],
@@ -63,10 +63,11 @@ def break_down(
     return Breakdown(float(base), parts)
 
 
-def _plain(value: Any) -> float | str | None:
+def _plain(value: Any, spec: AttributeSpec | None) -> float | str | None:
     if pd.isna(value):
         return None
     if not isinstance(value, float):
         return str(value)
     words = {NO_ANSWER_CODE: NO_ANSWER_LABEL, NO_INFORMATION_CODE: NO_INFORMATION_LABEL}
+    words |= spec.special_words if spec else {}
     return words.get(value, float(value))

@@ -1,15 +1,18 @@
 """Tell a column's type from a sample of its cells."""
 
+import datetime as dt
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.common.arrays import Floats
+from oddsmith.common.attributes import DateFormat
 from oddsmith.common.cells.dates import parse_dates
-from oddsmith.common.cells.numbers import parse_numbers
+from oddsmith.common.cells.numbers import durations_as_months, parse_numbers
 from oddsmith.common.cells.text import tidy
 from oddsmith.schemas.contract import ColumnType
 from oddsmith.sources import names
@@ -21,6 +24,9 @@ _FEW_VALUES = 20
 _TOO_MANY = 100_000
 """A sample with this many categories comes from a file near the limit."""
 _PROBE = 300
+_DIGIT_ORDERS: tuple[DateFormat, ...] = ("yymmdd", "ddmmyy", "mmddyy")
+_SAS_EPOCH = dt.date(1960, 1, 1)
+_YEARS_AND_MONTHS = r"(?i)\d ?y\D+\d+ ?m"
 _OPEN_ENDED = r"^(?:[<>]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+)$"
 
 
@@ -31,6 +37,8 @@ class Guess:
     """Why the column cannot be an attribute."""
     words: Counter[str] = field(default_factory=Counter)
     """What a numeric column holds besides numbers and blanks."""
+    unit: Literal["months"] | None = None
+    date_format: DateFormat | None = None
 
 
 def guess_type(name: str, cells: pa.Array) -> Guess | None:
@@ -51,6 +59,10 @@ def _guess(name: str, cells: pa.Array) -> Guess:
     if not len(text):
         return Guess("number", "empty")
     probe = text.take(np.linspace(0, len(text) - 1, min(len(text), _PROBE)).astype(int))
+    if pc.match_substring_regex(probe, _YEARS_AND_MONTHS).true_count:
+        numbers, words = _numbers_and_words(durations_as_months(text))
+        if 2 * words.total() < len(text):
+            return replace(_guess_from_numbers(name, cells, numbers, words), unit="months")
     if _mostly_numbers(probe):
         numbers, words = _numbers_and_words(text)
         if not _words_are_categories(numbers, words):
@@ -75,7 +87,7 @@ def _mostly_numbers(probe: pa.Array) -> bool:
     if not pc.match_substring_regex(probe, r"\p{Nd}").true_count:
         return False
     numbers, words = _numbers_and_words(probe)
-    amounts = len(pc.unique(numbers)) > _FEW_VALUES and len(words) <= 3
+    amounts = len(pc.unique(numbers)) > _FEW_VALUES and len(words) <= _FEW_VALUES / 2
     return bool(amounts or len(numbers) - numbers.null_count >= max(1, words.total()))
 
 
@@ -95,6 +107,8 @@ def _words_are_categories(numbers: pa.Array, words: Counter[str]) -> bool:
     share = words.total() / len(numbers)
     if len(pc.unique(numbers)) > _FEW_VALUES:
         return len(words) > _FEW_VALUES and share > 0.2
+    if len(pc.unique(numbers.drop_null())) > max(_FEW_VALUES / 2, 2 * len(words)):
+        return False
     banded = pc.match_substring_regex(pa.array(list(words)), _OPEN_ENDED).false_count == 0
     return words.total() > 5 and (banded or share > 0.05)
 
@@ -108,8 +122,9 @@ def _guess_from_numbers(
     if not len(distinct):
         return Guess("number", "empty")
     whole = bool((distinct == np.floor(distinct)).all())
-    if whole and len(distinct) > 1 and _numbers_are_dates(name, distinct):
-        return Guess("date", "a date")
+    named = names.may_be_date(name) and not names.is_amount(name)
+    if whole and len(distinct) > 1 and (dates := _guess_dates(distinct, named)):
+        return dates
     if whole and names.is_identifier(name) and len(distinct) > min(_FEW_VALUES, len(values) / 2):
         return Guess("text", "an id")
     if whole and (counted := _counts_rows(name, values, distinct)):
@@ -120,13 +135,32 @@ def _guess_from_numbers(
     return Guess("number", "constant" if constant else None, words)
 
 
-def _numbers_are_dates(name: str, distinct: Floats) -> bool:
-    """20240131 speaks for itself; 202401 and Excel's 45322 need the name's support."""
-    named = names.may_be_date(name)
-    if distinct[0] < (25_000 if named else 19_000_000) or not (named or len(distinct) > 5):
-        return False
-    probe = pa.array(distinct[:: len(distinct) // _PROBE + 1])
-    return not parse_dates(probe, "day-first").values.null_count
+def date_format_of(cells: pa.Array) -> DateFormat | None:
+    """For a column that is known to hold dates."""
+    if pa.types.is_temporal(cells.type):
+        return None
+    numbers = parse_numbers(pc.unique(tidy(cells)), ".").values.drop_null().to_numpy()
+    guess = _guess_dates(np.unique(numbers), named=True) if len(numbers) else None
+    return guess.date_format if guess else None
+
+
+def _guess_dates(distinct: Floats, named: bool) -> Guess | None:
+    """20240131 and 930705 speak for themselves; 202401 and counts of days need a name's support."""
+    probe = pa.array(np.append(distinct[:: len(distinct) // _PROBE + 1], distinct[-1]))
+    middle, formats = np.median(distinct), list[DateFormat | None]()
+    if distinct[0] >= (100_000 if named else 19_000_000) and (named or len(distinct) > 5):
+        formats.append(None)
+    if middle >= 10_000 and distinct[-1] < 1e6 and (named or len(distinct) > _FEW_VALUES):
+        # A few counts of days can spell dates by chance.
+        formats += _DIGIT_ORDERS if len(distinct) > 5 or middle >= 100_000 else ()
+    if named and middle >= 3_650 and distinct[-1] < 100_000:
+        # Each of Excel's days since 1970 would be in the future as SAS counts.
+        past_in_sas = distinct[-1] <= (dt.date.today() - _SAS_EPOCH).days + 365
+        formats += ["sas-days"] if past_in_sas else [None, "excel-days"]
+    for written in formats:
+        if not parse_dates(probe, "day-first", written).values.null_count:
+            return Guess("date", "a date", date_format=written)
+    return None
 
 
 def _counts_rows(name: str, values: Floats, distinct: Floats) -> str | None:
@@ -140,6 +174,11 @@ def _counts_rows(name: str, values: Floats, distinct: Floats) -> str | None:
         return None
     long_and_even = distinct[0] >= 1e8 and distinct[-1] < 10 * distinct[0]
     if distinct[0] >= 1e14 or (long_and_even and len(distinct) > 0.95 * rows):
+        return "an id"
+    # Such an id may recur. Large amounts differ in length, or are round.
+    digits = np.floor(np.log10(np.abs(distinct) + 1))
+    alike = np.mean((digits == digits[-1]) & (distinct % 100 > 0))
+    if len(distinct) > 5 and digits[-1] >= 9 and alike > 0.8:
         return "an id"
     # Amounts drawn from this span would tie at least this often.
     ties_by_chance = rows - span * -np.expm1(-rows / span)

@@ -1,4 +1,4 @@
-"""CSV and its kin, gzipped or not. Every cell is read as text."""
+"""CSV and its kin, compressed or not. Every cell is read as text."""
 
 import codecs
 import csv
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 import numpy as np
@@ -17,16 +18,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from oddsmith.common.cells.text import may_hold
 from oddsmith.common.errors import InputError
 from oddsmith.engine.cells import Source
 from oddsmith.schemas.rows import RAGGED, ROW
-from oddsmith.sources import layout, limits
+from oddsmith.sources import damage, layout, limits
 from oddsmith.sources.blocks import block_rows, in_blocks
+from oddsmith.sources.packing import TextFile
 
 _SAMPLE_BYTES = 2**23
 # Arrow reads up to 32 of these ahead, and a row must fit in one.
-_READ_BYTES = 2**21
+_READ_BYTES = limits.ROW_BYTES
 # The library's default is for prose, and refuses a table full of currency signs.
 _ODDEST_TEXT = 1.0
 _SEPARATORS = ("\t", ";", ",", "|")
@@ -34,14 +35,14 @@ _SEPARATORS = ("\t", ";", ",", "|")
 _NumberedRows = list[tuple[int, list[str]]]
 
 
-def open_delimited(
-    path: Path, encoding: str | None, expected: Collection[str], gzipped: bool
-) -> Source:
-    with _explaining_failure(path), _open(path, gzipped) as stream:
+def open_delimited(text_file: TextFile, encoding: str | None, expected: Collection[str]) -> Source:
+    path = text_file.path
+    with _explaining_failure(path), text_file.open() as stream:
         sample = stream.read(_SAMPLE_BYTES)
         while sample[-1:] > b"\x7f" and (more := stream.read(2)):  # End on a whole character.
             sample += more
         text, encoding = _decode(sample, encoding)
+        unfinished = "" if text_file.is_packed else damage.unfinished_line(path, encoding)
         lines = list(islice(io.StringIO(text, newline=""), 20 * layout.HEAD_ROWS))
         separator = _find_separator(lines)
         head = list(islice(_split(lines, separator), layout.HEAD_ROWS))
@@ -56,19 +57,25 @@ def open_delimited(
     limits.check_columns(path, max(map(len, head)))
     header, above = layout.find_header(head, expected)
     width = _find_width(header, head[above:])
-    file = _File(path, gzipped, encoding, separator, width, above)
+    file = _File(text_file, encoding, separator, width, above)
     notes = [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
 
+    def finish(rest: pa.Table) -> pa.Table:
+        rows = layout.without_footer(rest, width, notes)
+        if unfinished and len(rows) == len(rest) and unfinished.strip(separator):
+            damage.check_last_row(path, rows, width, unfinished, notes)
+        return rows
+
     def read(_: Sequence[int]) -> Iterator[pa.Table]:
-        pieces = file.pieces(spaced)
-        return in_blocks(pieces, lambda rest: layout.without_footer(rest, width, notes))
+        pieces = (layout.without_headers(path, p, header, width) for p in file.pieces(spaced))
+        return in_blocks(pieces, finish)
 
     line_bytes = len(sample) / max(text.count("\n"), text.count("\r"), 1)
     return Source(
         path,
         layout.column_names(header, width),
         read,
-        rows=None if gzipped else round(path.stat().st_size / line_bytes),
+        rows=None if text_file.is_packed else round(path.stat().st_size / line_bytes),
         has_header=header is not None,
         separator=separator,
         encoding=encoding,
@@ -78,30 +85,23 @@ def open_delimited(
 
 @dataclass(frozen=True)
 class _File:
-    path: Path
-    gzipped: bool
+    text: TextFile
     encoding: str
     separator: str
     width: int
     rows_above: int
 
     def pieces(self, spaced: bool) -> Iterator[pa.Table]:
-        most = max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.path.stat().st_size)
         unpacked = 0
-        with _explaining_failure(self.path), _open(self.path, self.gzipped) as stream:
+        with _explaining_failure(self.text.path), self.text.open() as stream:
             for piece in self._split_in_python(stream) if spaced else self._split_in_arrow(stream):
-                unpacked += piece.nbytes
-                if unpacked > most:
-                    raise InputError(
-                        f"{self.path} unpacks to more than the limit of {limits.GZIP_RATIO} times"
-                        " its size. Unpack it first."
-                    )
+                self.text.check_unpacked(unpacked := unpacked + piece.nbytes)
                 if len(piece) and piece[ROW][0].as_py() <= self.rows_above:
                     piece = piece.filter(pc.greater(piece[ROW], self.rows_above))
-                self._check_quotes(piece)
+                damage.check_cells(self.text.path, piece, self.width, self.separator)
                 yield layout.without_empty_rows(piece, self.width)
 
-    def _split_in_arrow(self, stream: pa.NativeFile) -> Iterator[pa.Table]:
+    def _split_in_arrow(self, stream: IO[bytes]) -> Iterator[pa.Table]:
         ragged: _NumberedRows = []
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -146,7 +146,7 @@ class _File:
             yield piece
         yield self._restore(ragged[restored:])
 
-    def _split_in_python(self, stream: pa.NativeFile) -> Iterator[pa.Table]:
+    def _split_in_python(self, stream: IO[bytes]) -> Iterator[pa.Table]:
         encoding = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
         lines = io.TextIOWrapper(stream, encoding, newline="")
         rows = enumerate(_split(lines, self.separator), start=1)
@@ -167,25 +167,6 @@ class _File:
         numbers = pa.array([number for number, _ in rows], pa.int64())
         ragged = pa.array([len(cells) != self.width for _, cells in rows], pa.bool_())
         return pa.table({**columns, ROW: numbers, RAGGED: ragged})
-
-    def _check_quotes(self, piece: pa.Table) -> None:
-        """A quotation mark left open swallows the rows after it, which must not pass unseen."""
-        for column in piece.columns[: self.width]:
-            if not any(may_hold(chunk, "\n\r") for chunk in column.chunks):
-                continue
-            breaks = pc.count_substring_regex(pc.utf8_rtrim_whitespace(column), r"\r\n?|\n")
-            separators = pc.count_substring(column, self.separator)
-            whole_rows = pc.equal(separators, pc.multiply(breaks, self.width - 1))
-            swallowed = pc.and_(pc.greater(breaks, 0), pc.or_(whole_rows, piece[RAGGED]))
-            if rows := piece[ROW].filter(swallowed):
-                raise InputError(
-                    f"{self.path}, row {rows[0].as_py():,}, opens a quotation mark that runs on"
-                    " into the next rows. Close it or remove it."
-                )
-
-
-def _open(path: Path, gzipped: bool) -> pa.NativeFile:
-    return pa.input_stream(path, compression="gzip" if gzipped else None)
 
 
 def _decode(sample: bytes, stated: str | None) -> tuple[str, str]:
@@ -260,5 +241,3 @@ def _explaining_failure(path: Path) -> Iterator[None]:
             f"{path} has over {limits.RAGGED_ROWS:,} rows with more or fewer cells than its"
             " header. Export it again, with quotation marks around text."
         ) from None
-    except OSError:
-        raise InputError(f"{path} is damaged or cut short. Copy or export it again.") from None

@@ -2,21 +2,23 @@
 
 import datetime as dt
 import difflib
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddsmith.common.attributes import category_key, name_key
 from oddsmith.common.cells.numbers import has_percent_sign
 from oddsmith.common.cells.text import tidy
 from oddsmith.common.errors import InputError
-from oddsmith.engine.cells import Source
+from oddsmith.engine.cells import Source, cells_at
 from oddsmith.engine.notation import Notation
 from oddsmith.engine.outcomes import BOOKED_COLUMN, KNOWN_ON_COLUMN
 from oddsmith.schemas.contract import (
@@ -28,8 +30,9 @@ from oddsmith.schemas.contract import (
     ReadingSettings,
     Role,
 )
+from oddsmith.schemas.rows import ROW
 from oddsmith.sources import names
-from oddsmith.sources.column_types import Guess, guess_type
+from oddsmith.sources.column_types import Guess, date_format_of, guess_type
 from oddsmith.sources.formats import open_as_asked
 from oddsmith.sources.layout import UNNAMED
 from oddsmith.sources.special_codes import find_special_codes
@@ -54,7 +57,11 @@ _DECLARED_WORDS = {
 _FEW_CODES = 20
 _SLIPS = 5
 _SLIP_SHARE = 0.02
+_COMMON_WORD_SHARE = 0.005
+_MALFORMED_NUMBER = re.compile(r"[-\s]*[\d.,\s]+")
 _ROWS_TO_RULE_OUT_NEGATIVES = 200
+
+Way = TypeVar("Way")
 
 
 @dataclass
@@ -62,7 +69,11 @@ class Proposal:
     contract: Contract
     rows: int
     target: TargetValues
-    encoding: str | None
+    sample: Source
+    """The rows that were looked at, in one block."""
+    sample_is_whole: bool
+    set_aside: int
+    """The file's rows that have the wrong number of cells, or a key that may not recur."""
     remarks: dict[str, str] = field(default_factory=dict)
     """Why a column has its role, where that is not plain."""
     notes: list[str] = field(default_factory=list)
@@ -90,22 +101,37 @@ def propose_contract(
 
     roles = {position: role for role, position in at.items()}
     cells = dict(zip(source.names, sample.columns(), strict=True))
+    block = pa.table({str(position): column for position, column in enumerate(cells.values())})
+    block = block.append_column(ROW, [np.arange(1, len(block) + 1)])
+    drawn = replace(source, read=lambda _: iter([block]))
     fields: dict[str, dict[str, Any]] = {}
     words: dict[str, Counter[str]] = {}
     remarks: dict[str, str] = {}
     for position, name in enumerate(source.names):
         if role := roles.get(position):
             fields[name] = {"role": role, "type": _TYPE_OF_ROLE[role]}
+            if role == "date":
+                fields[name]["date_format"] = date_format_of(cells[name])
         elif guess := guess_type(name, cells[name]):
             fields[name], remarks[name] = _decide(name, guess, cells[name])
             words[name] = guess.words
     if not any(column["role"] == "attribute" for column in fields.values()):
         raise InputError(f"{path} has no column that can be an attribute. Add some.")
 
-    notation = _settle_notation(source, reading, fields, cells)
-    for role, position in at.items():
-        _check_given(source, role, position, cells[source.names[position]], notation)
-    notes = _describe_numbers(source, sample, fields, words, cells, notation)
+    used = {
+        position: Column(**fields[name])
+        for position, name in enumerate(source.names)
+        if name in fields and fields[name]["role"] not in ("ignored", "target")
+    }
+    notation = Notation.of(drawn, reading, used)
+    decimal = reading.decimal or _commonest(notation.decimals)
+    for position, mark in notation.decimals.items():
+        if mark != decimal and len(set(notation.decimals.values())) > 1:
+            fields[source.names[position]]["decimal"] = mark
+    notes = []
+    for position in sorted(used.keys() & at.values()):
+        notes += _check_given(source, position, used[position], block, notation)
+    notes += _describe_numbers(source, sample, fields, words, cells, notation)
     keys_recur = found.repeats > max(_SLIPS, _SLIP_SHARE * sample.rows)
     if found.repeats:
         key_names = " and ".join(source.names[position] for position in key)
@@ -124,12 +150,22 @@ def propose_contract(
         keys_recur=keys_recur,
         sheet=source.sheet,
         encoding=reading.encoding,
-        decimal=reading.decimal or notation.decimal,
-        date_order=reading.date_order or notation.date_order,
+        decimal=decimal,
+        date_order=reading.date_order or _commonest(notation.date_orders),
     )
     contract = Contract(data=data, columns={name: Column(**kept) for name, kept in fields.items()})
     remarks = {name: remark for name, remark in remarks.items() if remark}
-    return Proposal(contract, sample.rows, target, source.encoding, remarks, source.notes + notes)
+    set_aside = sample.ragged + (0 if keys_recur else found.repeats)
+    return Proposal(
+        contract,
+        sample.rows,
+        target,
+        drawn,
+        sample.is_whole,
+        set_aside,
+        remarks,
+        source.notes + notes,
+    )
 
 
 def _position(source: Source, role: Role, name: str) -> int:
@@ -162,37 +198,33 @@ def _decide(name: str, guess: Guess, cells: pa.Array) -> tuple[dict[str, Any], s
     elif names.is_weight(name) and guess.type == "number":
         reason = "named like a sample weight; if it is one, use --weight"
     else:
-        return {"role": "attribute", "type": guess.type}, ""
+        percent = "points" if guess.type == "number" and has_percent_sign(cells) else None
+        return {"role": "attribute", "type": guess.type, "unit": guess.unit, "percent": percent}, ""
     return {"role": "ignored", "type": guess.type}, reason
 
 
-def _settle_notation(
-    source: Source,
-    reading: ReadingSettings,
-    fields: Mapping[str, Mapping[str, Any]],
-    cells: Mapping[str, pa.Array],
-) -> Notation:
-    used = {
-        position: Column(**fields[name])
-        for position, name in enumerate(source.names)
-        if name in fields and fields[name]["role"] != "ignored"
-    }
-    notation = Notation(source, reading, used)
-    notation.settle_for(pa.table({str(at): column for at, column in enumerate(cells.values())}))
-    return notation
+def _commonest(ways: Mapping[int, Way]) -> Way | None:
+    return next((way for way, _ in Counter(ways.values()).most_common(1)), None)
 
 
 def _check_given(
-    source: Source, role: Role, position: int, cells: pa.Array, notation: Notation
-) -> None:
-    if role not in _HOW_TO_WRITE:
-        return
-    parsed = notation.parse(cells, Column(role=role, type=_TYPE_OF_ROLE[role]))
-    if 2 * parsed.values.null_count > len(cells):
+    source: Source, position: int, column: Column, block: pa.Table, notation: Notation
+) -> list[str]:
+    """Refuses a column that cannot play its role, and says how numbers were read as dates."""
+    name, role = source.names[position], column.role
+    values = notation.parse(cells_at(block, position), position, column).values
+    if 2 * values.null_count > len(values):
         raise InputError(
-            f"{source.path}, column {source.names[position]} (--{role}): most cells are blank or"
+            f"{source.path}, column {name} (--{role}): most cells are blank or"
             f" cannot be read. Name another column, or write the {role}s {_HOW_TO_WRITE[role]}."
         )
+    if column.date_format is None:
+        return []
+    first, last = (end.as_py().year for end in pc.min_max(values).values())
+    return [
+        f'{name} is read with date_format = "{column.date_format}", and so runs from {first} to'
+        f" {last}. Change that setting if the years are wrong."
+    ]
 
 
 def _describe_numbers(
@@ -203,11 +235,12 @@ def _describe_numbers(
     cells: Mapping[str, pa.Array],
     notation: Notation,
 ) -> list[str]:
-    """Give numeric attributes their special codes, words, percent scale and floor of zero."""
+    """Give numeric attributes their special codes, words and floor of zero."""
     columns: dict[str, NDArray[np.float64]] = {
-        name: notation.parse(cells[name], Column(**column)).values.to_numpy(False)
-        for name, column in fields.items()
-        if (column["role"], column["type"]) == ("attribute", "number")
+        name: notation.parse(cells[name], position, Column(**column)).values.to_numpy(False)
+        for position, name in enumerate(source.names)
+        if (column := fields.get(name))
+        and (column["role"], column["type"]) == ("attribute", "number")
     }
     notes = []
     for name, codes in find_special_codes(columns).items():
@@ -221,32 +254,27 @@ def _describe_numbers(
         ):
             fields[name]["min"] = 0
         fields[name]["special_codes"] = codes
-        fields[name]["percent"] = _percent_scale(cells[name], ordinary)
         if stray := _declare_words(fields[name], words[name], len(values)):
             notes.append(
                 f"{name} is numeric, and {stray:,} of {len(values):,} rows looked at hold text."
-                " They will be quarantined, unless the words are listed in its no_answer or"
-                " no_information."
+                " They will be quarantined, unless the words are listed in its special_codes,"
+                " no_answer or no_information."
             )
     return notes
 
 
-def _percent_scale(cells: pa.Array, values: NDArray[np.float64]) -> str | None:
-    """Stated only where a later file could write the same share on the other scale."""
-    if len(np.unique(values)) <= _FEW_CODES:
-        return None
-    if has_percent_sign(cells):
-        return "points" if np.median(values) > 2 else None
-    return "fraction" if np.mean((values >= 0) & (values <= 1)) >= 0.95 else None
-
-
 def _declare_words(column: dict[str, Any], words: Counter[str], rows: int) -> int:
-    """Declare the usual words for a missing answer where they are no slip; count the others."""
+    """Declare each common word, as a missing answer or else as a code; count the others' rows."""
     counts: Counter[str] = Counter()
-    for word, count in words.items():
+    spelling: dict[str, str] = {}
+    for word, count in sorted(words.items(), key=lambda item: (-item[1], item[0])):
         counts[category_key(word)] += count
-    for meaning, usual in _DECLARED_WORDS.items():
-        column[meaning] = [w for w in usual if counts[w] > max(_SLIPS, _SLIP_SHARE * rows)]
-        for word in column[meaning]:
-            del counts[word]
+        spelling.setdefault(category_key(word), word)
+    for key, count in counts.most_common(_FEW_CODES):
+        if count > max(2, _COMMON_WORD_SHARE * rows) and not _MALFORMED_NUMBER.fullmatch(key):
+            meaning = next((m for m, usual in _DECLARED_WORDS.items() if key in usual), None)
+            column.setdefault(meaning or "special_codes", []).append(
+                key if meaning else spelling[key]
+            )
+            del counts[key]
     return counts.total()

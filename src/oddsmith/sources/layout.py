@@ -5,13 +5,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from oddsmith.common.attributes import name_key
 from oddsmith.common.cells.numbers import BLANK_WORDS
+from oddsmith.common.errors import InputError
 from oddsmith.schemas.rows import ROW
 
 HEAD_ROWS = 200
@@ -37,8 +40,11 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | 
     rows = [[cell.strip() for cell in row] for row in head]
     wanted = {name_key(name) for name in expected if not _FIGURE.fullmatch(name)}
     matches = [(len(wanted.intersection(map(name_key, row))), _variety(row)) for row in rows]
-    if max(matches)[0] > 1:
-        best = matches.index(max(matches))
+    if (most := max(matches)[0]) > 1:
+        # A better header below rows of data starts a second export, and must not hide the first.
+        first = next(at for at, (found, _) in enumerate(matches) if 2 * found > most)
+        data = (at for at in range(first + 1, len(rows)) if _is_data(rows[at], matches[at][0]))
+        best = max(range(first, next(data, len(rows))), key=matches.__getitem__)
         return rows[best], best + 1
     width = max(map(_filled, rows))
     numeric = [at for at, cells in enumerate(zip_longest(*rows, fillvalue="")) if _numeric(cells)]
@@ -85,6 +91,39 @@ def without_empty_rows(block: pa.Table, width: int) -> pa.Table:
     return block.filter(keep)
 
 
+def without_headers(
+    path: Path, block: pa.Table, header: Sequence[str] | None, width: int
+) -> pa.Table:
+    """Joined exports repeat the header. Below one that differs, cells are in the wrong columns."""
+    names = [name for name in header or () if name and not _FIGURE.fullmatch(name)]
+    if header is None or len(names) < 2:
+        return block
+    ways = (str, str.lower, str.upper, str.title, " {}".format, "\ufeff{}".format)
+    spellings = pa.array({way(name) for name in names for way in ways})
+
+    def count_names(columns: Sequence[pa.ChunkedArray]) -> NDArray[np.int64]:
+        texts = [column for column in columns if column.type == pa.string()]
+        found = (pc.is_in(column, spellings).to_numpy() for column in texts)
+        return sum(found, np.zeros(len(columns[0]), np.int64))
+
+    places = np.flatnonzero(count_names([block.column(0), block.column(width - 1)]))
+    places = places[2 * count_names(block.take(places).columns[:width]) > len(names)]
+    keep, keys = np.ones(len(block), dtype=bool), [name_key(name) for name in header]
+    for place in places.tolist():
+        cells = (str(column[place].as_py() or "") for column in block.columns[:width])
+        row = [name_key(cell.strip('\ufeff"')) for cell in cells]
+        if all(cell == key for cell, key in zip(row, keys, strict=False)):
+            keep[place] = False
+        elif len(set(row) & set(keys)) > len(names) / 2 and not any(
+            _FIGURE.fullmatch(cell) for cell in set(row) - set(keys)
+        ):
+            raise InputError(
+                f"{path}, row {block[ROW][place].as_py():,}, is a second header, with other"
+                " columns or another order. Save each table as a file of its own."
+            )
+    return block if keep.all() else block.filter(keep)
+
+
 def without_footer(block: pa.Table, width: int, notes: list[str]) -> pa.Table:
     """Drop closing rows that are labelled as totals, or that hold a remark and nothing else."""
     end = len(block)
@@ -107,6 +146,10 @@ def _is_footer(block: pa.Table, index: int, width: int) -> bool:
         return len(filled) == 1 and width > 2 and " " in label.strip()
     # An applicant who works for "Total Energies" has other text too; a row of totals has none.
     return not _figures_and_words([str(cell).strip() for _, cell in filled[1:]])[1]
+
+
+def _is_data(row: Sequence[str], names: int) -> bool:
+    return names < 2 and _figures_and_words(row)[0] > 0
 
 
 def _filled(row: Sequence[str]) -> int:

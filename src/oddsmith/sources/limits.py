@@ -10,13 +10,14 @@ from oddsmith.common.errors import InputError
 COLUMNS = 10_000
 CATEGORIES = 250_000
 CELL_BYTES = 100_000
+ROW_BYTES = 2**21
 RAGGED_ROWS = 100_000
 WORKBOOK_BYTES = 2**30
 BLOCK_TEXT_BYTES = 2**30
 """The text of one column in one block of rows, where a file stores each string once."""
-GZIP_RATIO = 100
-GZIP_FREE_BYTES = 2**28
-"""A gzipped file may unpack to this much, whatever its ratio."""
+PACKED_RATIO = 100
+PACKED_FREE_BYTES = 2**28
+"""A compressed file may unpack to this much, whatever its ratio."""
 
 
 def check_columns(path: Path, count: int) -> None:

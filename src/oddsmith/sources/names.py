@@ -43,16 +43,17 @@ _IDENTIFIER = phrases(
     rf"^(?:id|uuid|guid|ssn|iban|rowid|obs|编号|序号)$|{_HOLDERS} (?:id|key|ref|no|nr|nbr|number)$",
     rf"^id {_HOLDERS}$|^row num$|^sk id \w+",
 )
-_LABEL = phrases(r"(?:id|uuid|guid|key|ref|reference|no|nr)$|^id|^index$")
+_LABEL = phrases(r"(?:id|uuid|guid|key|ref|reference|no|nr|nbr|num|number)$|^id|^index$")
 _PERSONAL_TEXT = phrases(
     r"(?:first|last|full|sur)?name|e mail|(?:tele)?phone|mobile|address|street|url|title",
     r"desc|description|comments?|notes?|remarks?|memo|text",
 )
 _DATE = phrases(r"date|dt|datum|fecha|dob|yyyymm(?:dd)?|timestamp|vintage|cohort|period")
+_BIRTH = phrases(r"dob|birth\w*|born|nacimiento|naissance|nascita|geburts\w+")
 _WEIGHT = phrases(r"^(?:(?:sample|sampling|case|row|obs|survey) )?(?:weights?|wgt|wt)$")
 _AMOUNT = phrases(
     r"amount|amt|amnt|income|salary|balance|price|value|limit|debt|savings|revenue|turnover",
-    r"assets|age|score|^loan$",
+    r"assets|age|score|^loan$|to date$",
 )
 _SIGNED = phrases(
     r"\w*balance|bal|saldo|net|profit|equity|worth|change|growth|diff|delta|margin|return|trend",
@@ -80,6 +81,10 @@ def may_be_free_text(name: str) -> bool:
 
 def may_be_date(name: str) -> bool:
     return bool(_DATE.search(name_words(name)))
+
+
+def is_birth_date(name: str) -> bool:
+    return bool(_BIRTH.search(name_words(name)))
 
 
 def is_weight(name: str) -> bool:

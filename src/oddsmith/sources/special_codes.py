@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 _SENTINEL = re.compile(r"9+[5-9]|9{3,}0")
 _RECURS = 5
+_UNMISTAKABLE = 995
+"""This many nines, well clear of every other value, are a code however seldom they come."""
 _SPIKE = 0.01
 _MANY_VALUES = 20
 
@@ -19,7 +21,7 @@ def find_special_codes(columns: Mapping[str, NDArray[np.float64]]) -> dict[str, 
         code
         for groups in candidates.values()
         for group in groups
-        if sum(group.values()) >= _RECURS
+        if sum(group.values()) >= _RECURS or any(abs(code) >= _UNMISTAKABLE for code in group)
         for code in group
     }
     return {

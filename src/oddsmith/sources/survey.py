@@ -32,6 +32,8 @@ class Sample:
     width: int
     rows: int = 0
     """The number in the file."""
+    ragged: int = 0
+    """How many of those have more or fewer cells than the header. None of them is drawn."""
     signed: set[int] = field(default_factory=set)
     """The columns that may hold a negative number somewhere in the file."""
     _pieces: list[tuple[pa.Table, NDArray[np.float64]]] = field(default_factory=list)
@@ -41,7 +43,8 @@ class Sample:
         """Each row draws a number, and those that drew lowest are the sample."""
         self.rows += len(block)
         draws = self._draws.random(len(block))
-        draws[ragged_rows(block)] = np.inf
+        draws[ragged := ragged_rows(block)] = np.inf
+        self.ragged += int(ragged.sum())
         self.signed.update(
             at for at in range(self.width) if at not in self.signed and _signed(block[str(at)])
         )

@@ -1,6 +1,7 @@
 """A whole file as a DataFrame."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,9 @@ from oddsmith.engine.cells import cells_at, ragged_rows
 from oddsmith.engine.notation import Notation
 from oddsmith.schemas.contract import Column, ReadingSettings
 from oddsmith.schemas.rows import ROW
+from oddsmith.sources import names
 from oddsmith.sources.column_types import guess_type
+from oddsmith.sources.damage import MAY_BE_CUT
 from oddsmith.sources.formats import open_as_asked
 from oddsmith.sources.survey import Sample, blocks_of
 
@@ -25,7 +28,7 @@ def read_table(
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, Parquet, Excel, SAS or Stata, typed as `oddsmith init` would type it.
+    """Read a file in any of the pipeline's formats, typed as `oddsmith init` would type it.
 
     Numbers are floats, categories are categorical, dates are datetimes, and ids and free text
     are strings. A cell that is not of its column's type becomes a blank, with a warning. The
@@ -46,14 +49,17 @@ def read_table(
     columns = {}
     for position, (name, cells) in enumerate(zip(source.names, sample.columns(), strict=True)):
         if guess := guess_type(name, cells):
-            columns[position] = Column(role="ignored", type=guess.type)
-    notation = Notation(source, settings, columns)
-    for block in blocks:
-        notation.settle_for(block)
+            columns[position] = Column(
+                role="ignored", type=guess.type, unit=guess.unit, date_format=guess.date_format
+            )
+    notation = Notation.of(replace(source, read=lambda _: iter(blocks)), settings, columns)
+    for note in source.notes:
+        if MAY_BE_CUT in note:
+            warnings.warn(f"{path}: {note}", stacklevel=2)
     arrays = {}
     for position, column in columns.items():
         name = source.names[position]
-        parts = [notation.parse(cells_at(block, position), column) for block in blocks]
+        parts = [notation.parse(cells_at(block, position), position, column) for block in blocks]
         arrays[name] = pa.chunked_array([part.values for part in parts])
         unread = [
             row
@@ -71,4 +77,7 @@ def read_table(
     for name in frame.select_dtypes("category").columns:
         used = frame[name].cat.remove_unused_categories()
         frame[name] = used.cat.reorder_categories(sorted(used.cat.categories))
+    for name in filter(names.is_birth_date, frame.select_dtypes("datetime").columns):
+        unborn = frame[name] > pd.Timestamp.now()  # As a year of two digits can make it.
+        frame[name] = frame[name].mask(unborn, frame[name] - pd.DateOffset(years=100))
     return frame

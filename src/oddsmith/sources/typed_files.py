@@ -1,19 +1,20 @@
-"""Formats that name and type their own columns: Parquet, SAS and Stata."""
+"""Formats that name and type their own columns: Parquet, Feather, SAS, Stata and SPSS."""
 
 import re
 import struct
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from oddsmith.common.cells.text import as_cells, as_text
 from oddsmith.common.errors import InputError
 from oddsmith.engine.cells import Source
 from oddsmith.schemas.rows import ROW
@@ -22,7 +23,9 @@ from oddsmith.sources.layout import column_names
 
 _READ_BYTES = 2**18
 _DICTIONARY_BYTES = 2**20
-_BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+Package = Literal["SAS", "Stata", "SPSS"]
+Partition = dict[str, str | None]
 
 
 def open_parquet(path: Path) -> Source:
@@ -50,15 +53,23 @@ def open_parquet(path: Path) -> Source:
     return Source(path, column_names(names, len(names)), lambda at: _numbered(pieces(at)), rows)
 
 
-def _parts(folder: Path) -> dict[Path, dict[str, str]]:
-    parts = {}
-    for file in sorted(folder.rglob("*"), key=_natural_order):
-        steps = file.relative_to(folder).parts
-        if file.is_file() and not any(step.startswith((".", "_")) for step in steps):
-            pairs = (unquote(step).split("=", 1) for step in steps[:-1] if "=" in step)
-            parts[file] = dict(pairs)
-    if not parts:
+def _parts(folder: Path) -> dict[Path, Partition]:
+    import pyarrow.dataset as ds
+
+    if (folder / "_delta_log").exists():
+        raise InputError(
+            f"{folder} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
+        )
+    # With a schema given, no file is opened yet. Keys are text, to keep their leading zeros.
+    files = sorted(map(Path, ds.dataset(folder, pa.schema([])).files), key=_natural_order)
+    if not files:
         raise InputError(f"{folder} is a folder with no Parquet files. Name a file instead.")
+    parts = {}
+    for file in files:
+        inside = file.relative_to(folder).as_posix()
+        keys = [unquote(key) for key in re.findall(r"([^/=]+)=[^/]*/", inside)]
+        hive = ds.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
+        parts[file] = dict.fromkeys(keys) | ds.get_partition_keys(hive.parse(inside))
     return parts
 
 
@@ -81,7 +92,7 @@ def repetitive_text(metadata: pq.FileMetaData) -> list[str]:
     ]
 
 
-def _read_part(part: Path, partition: dict[str, str], wanted: dict[str, str]) -> Iterator[pa.Table]:
+def _read_part(part: Path, partition: Partition, wanted: dict[str, str]) -> Iterator[pa.Table]:
     encoded = repetitive_text(pq.read_metadata(part))
     with pq.ParquetFile(
         part, read_dictionary=encoded, buffer_size=_READ_BYTES, pre_buffer=False
@@ -94,23 +105,41 @@ def _read_part(part: Path, partition: dict[str, str], wanted: dict[str, str]) ->
                 if name in stored:
                     cells[key] = batch[name]
                 else:
-                    value = None if partition[name] == _BLANK_PARTITION else partition[name]
-                    cells[key] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                    cells[key] = pa.repeat(pa.scalar(partition[name], pa.string()), len(batch))
             yield pa.table(cells)
 
 
-def open_statistical(path: Path, encoding: str | None) -> Source:
+def open_feather(path: Path) -> Source:
+    with _explaining_failure(path, "Feather"), pa.OSFile(str(path)) as stream:
+        names = pa.ipc.open_file(stream).schema.names
+
+    def pieces(positions: Sequence[int]) -> Iterator[pa.Table]:
+        with _explaining_failure(path, "Feather"), pa.OSFile(str(path)) as stream:
+            file = pa.ipc.open_file(stream)
+            for batch in map(file.get_batch, range(file.num_record_batches)):
+                batch.validate(full=True)
+                yield pa.table({str(at): batch.column(at) for at in positions})
+
+    return Source(path, column_names(names, len(names)), lambda at: _numbered(pieces(at)))
+
+
+def open_statistical(path: Path, package: Package, encoding: str | None) -> Source:
+    """Value labels are read in place of their codes."""
     import pandas as pd
+    import pyreadstat
 
-    stata = path.suffix.lower() == ".dta"
-    # It says that chunks may have different categories; they are read as text here.
-    warnings.filterwarnings("ignore", category=pd.errors.CategoricalConversionWarning)
+    failures = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError)
 
-    def frames(rows: int) -> Iterator[pd.DataFrame]:
-        with _explaining_failure(path, "Stata" if stata else "SAS"):
+    def frames(rows: int) -> Iterator[Any]:
+        with _explaining_failure(path, package, *failures):
+            if package == "SPSS":
+                chunks = pyreadstat.read_file_in_chunks(pyreadstat.read_sav, path, rows)
+                yield from (frame for frame, _ in chunks)
+                return
+            # pandas streams these two, and knows more of their date formats.
             reader: Any
-            if stata:
-                reader = pd.read_stata(path, chunksize=rows, order_categoricals=False)
+            if package == "Stata":
+                reader = pd.read_stata(path, chunksize=rows, convert_categoricals=False)
             else:
                 reader = pd.read_sas(
                     path, format="sas7bdat", chunksize=rows, encoding=encoding or "infer"
@@ -120,18 +149,27 @@ def open_statistical(path: Path, encoding: str | None) -> Source:
 
     if (first := next(frames(1), None)) is None:
         raise InputError(f"{path} has no rows. Export it again.")
-    names = [str(name) for name in first.columns]
+    names, labels = [str(name) for name in first.columns], {}
+    if package != "SAS":
+        read_labels = pyreadstat.read_sav if package == "SPSS" else pyreadstat.read_dta
+        with _explaining_failure(path, package, *failures):
+            labels = read_labels(path, metadataonly=True)[1].variable_value_labels
 
     def pieces(positions: Sequence[int]) -> Iterator[pa.Table]:
         for frame in frames(block_rows(len(names))):
-            yield pa.table({str(at): _from_pandas(frame.iloc[:, at]) for at in positions})
+            yield pa.table(
+                {str(at): _labelled(frame.iloc[:, at], labels.get(names[at])) for at in positions}
+            )
 
     return Source(path, column_names(names, len(names)), lambda at: _numbered(pieces(at)))
 
 
-def _from_pandas(column: Any) -> pa.Array:
-    # Stata may label only some of a column's values, which leaves text among numbers.
-    return pa.array(column.astype("str") if column.dtype.kind == "O" else column, from_pandas=True)
+def _labelled(column: Any, labels: dict[Any, str] | None) -> pa.Array:
+    """Where only some of the values have a label, it leaves text among numbers."""
+    cells = as_cells(column)
+    if not labels:
+        return cells
+    return pc.coalesce(as_text(as_cells(column.map(labels))), as_text(cells))
 
 
 def _numbered(pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -144,10 +182,10 @@ def _numbered(pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 
 @contextmanager
-def _explaining_failure(path: Path, kind: str) -> Iterator[None]:
+def _explaining_failure(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, LookupError, struct.error):
+    except (pa.ArrowException, OSError, ValueError, LookupError, struct.error, *failures):
         raise InputError(
             f"{path} is damaged, cut short or not a {kind} file. Copy or export it again."
         ) from None

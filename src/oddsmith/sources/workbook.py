@@ -18,9 +18,11 @@ from oddsmith.engine.cells import Source
 from oddsmith.schemas.rows import ROW
 from oddsmith.sources import layout, limits
 from oddsmith.sources.blocks import block_rows
+from oddsmith.sources.formulas import uncalculated_cells
 
 _EXACT_BELOW = 1e15
 """Excel keeps 15 digits of a number."""
+_SUMMARY_ROWS = 50
 
 
 def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str]) -> Source:
@@ -29,6 +31,7 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(path, book, sheet_name, expected)
             several = len(book.sheet_names) > 1
+        uncalculated = uncalculated_cells(path, sheet.name)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         if "Cell limit" in str(error):
             raise InputError(
@@ -42,10 +45,20 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
     head = _head(sheet)
     header, above = layout.find_header(head, expected)
     width = len(head[0])
+    names = layout.column_names(header, width)
     notes = [f"Read the sheet {sheet.name}, and no other."] if several else []
     notes += [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
 
-    def read(_: Sequence[int]) -> Iterator[pa.Table]:
+    def check_formulas(table: pa.Table, positions: Sequence[int]) -> None:
+        first_column = sheet.total_width + 1 - width
+        for at in positions:
+            if len(rows := np.intersect1d(uncalculated.get(first_column + at, []), table[ROW])):
+                raise InputError(
+                    f"{path}, row {rows[0]:,}, column {names[at]}, is a formula with no saved"
+                    " value. Recalculate the workbook in Excel or LibreOffice, and save it."
+                )
+
+    def read(positions: Sequence[int]) -> Iterator[pa.Table]:
         rows = islice(sheet.iter_rows(preserve_errors=True), above, None)
         last, remaining = above, sheet.total_height + 1 - above
         while remaining > 0:
@@ -56,10 +69,11 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
             block[ROW] = pa.array(np.arange(last + 1, last + 1 + count))
             last, remaining = last + count, remaining - count
             table = layout.without_empty_rows(pa.table(block), width)
+            table = layout.without_headers(path, table, header, width)
             if len(table := table if remaining else layout.without_footer(table, width, notes)):
+                check_formulas(table, positions if uncalculated else ())
                 yield table
 
-    names = layout.column_names(header, width)
     return Source(
         path, names, read, sheet.height, header is not None, sheet=sheet.name, notes=notes
     )
@@ -88,7 +102,7 @@ def _check_size(path: Path) -> None:
 def _choose_sheet(
     path: Path, book: CalamineWorkbook, name: str | None, expected: Collection[str]
 ) -> CalamineSheet:
-    """The named sheet, or else the first of those that have the most expected columns."""
+    """The named sheet, or else the table among those that have the most expected columns."""
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     wanted = set(map(name_key, expected))
 
@@ -98,10 +112,23 @@ def _choose_sheet(
 
     names = [name] if name in book.sheet_names else visible
     sheets = (book.get_sheet_by_name(str(each), load_merged_cells=False) for each in names)
-    filled = (sheet for sheet in sheets if any(cell.strip() for r in _head(sheet) for cell in r))
-    if (best := max(filled, key=fit, default=None)) is None:
+    filled = [(fit(s), s) for s in sheets if any(cell.strip() for r in _head(s) for cell in r)]
+    if not filled:
         raise InputError(f"{path} is empty. Export it again, or name another sheet.")
-    return best
+    best = max(found for found, _ in filled)
+    rivals = [sheet for found, sheet in filled if found == best]
+    largest = max(rivals, key=lambda sheet: sheet.height * sheet.width)
+    header, _ = layout.find_header(_head(largest), expected)
+    for sheet in rivals:
+        if sheet is largest or layout.find_header(_head(sheet), expected)[0] == header:
+            return sheet
+        if sheet.height > min(_SUMMARY_ROWS, largest.height / 10):
+            break  # Too long to pass over as a cover or a pivot table.
+    listed = ", ".join(f"{sheet.name} ({sheet.height:,} rows)" for sheet in rivals)
+    raise InputError(
+        f"{path} has several sheets that could be the table: {listed}. Name one: --sheet for"
+        " `init`, or sheet under [data] or in `read_table`."
+    )
 
 
 def _head(sheet: CalamineSheet) -> list[list[str]]:

@@ -108,8 +108,12 @@ def validate_batch(
     )
 
 
+def tolerated_failures(rows: int, allowed: float) -> float:
+    return max(_ALWAYS_TOLERATED, allowed * rows)
+
+
 def refuse_if_too_many_fail(summary: ValidationSummary, allowed: float, quarantine: Path) -> None:
-    if summary.rows_quarantined <= max(_ALWAYS_TOLERATED, allowed * summary.rows_in):
+    if summary.rows_quarantined <= tolerated_failures(summary.rows_in, allowed):
         return
     raise InputError("\n".join(_refusal(summary, allowed, quarantine)))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.common.attributes import DateOrder
+from oddsmith.common.attributes import DateFormat, DateOrder
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import Parsed, as_text, blank_where, by_distinct
 
@@ -16,7 +16,13 @@ _DATE = pa.timestamp("ms")
 _YEARS = range(1900, 2200)
 _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _EXCEL_DAYS = range(25_569, 73_051)
-"""1970 to 2099. A smaller count is more likely to be SAS's, which starts in 1960."""
+"""1970 to 2099. What a smaller count means takes a `DateFormat`."""
+_DAY_COUNTS = {
+    "excel-days": (_EXCEL_EPOCH, range(61, _EXCEL_DAYS.stop)),
+    "sas-days": (dt.datetime(1960, 1, 1), range(-21_914, 36_526)),  # Up to Excel's year 2000.
+}
+_YEARS_AHEAD = 20
+"""A year of two digits is at most this far in the future."""
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -46,7 +52,8 @@ _SPELLINGS = [
 ]
 
 
-def parse_dates(cells: pa.Array, order: DateOrder) -> Parsed:
+def parse_dates(cells: pa.Array, order: DateOrder, written: DateFormat | None = None) -> Parsed:
+    """`written` says what a whole number of up to six digits means."""
     kind = cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         local = pc.local_timestamp(cells) if getattr(kind, "tz", None) else cells
@@ -55,7 +62,7 @@ def parse_dates(cells: pa.Array, order: DateOrder) -> Parsed:
     with suppress(pa.ArrowInvalid):
         text[:200].cast(_DATE)  # A cast is slow to fail, so a few cells try it first.
         return _plausible(text.cast(_DATE))
-    return by_distinct(text, lambda distinct: _parse_spellings(distinct, order))
+    return by_distinct(text, lambda distinct: _parse_spellings(distinct, order, written))
 
 
 def order_evidence(text: pa.Array) -> Counter[str]:
@@ -81,11 +88,12 @@ def _plausible(dates: pa.Array) -> Parsed:
     return Parsed(blank_where(outside, dates), outside)
 
 
-def _parse_spellings(text: pa.Array, order: DateOrder) -> Parsed:
+def _parse_spellings(text: pa.Array, order: DateOrder, written: DateFormat | None) -> Parsed:
     day, *clock, fraction, half = pc.extract_regex(text, _DAY_AND_TIME).flatten()
 
     def parse_days(days: pa.Array) -> Parsed:
-        return Parsed(pa.array([_parse_day(each, order) for each in days.to_pylist()], _DATE))
+        read = [_parse_day(each, order, written) for each in days.to_pylist()]
+        return Parsed(pa.array(read, _DATE))
 
     hour, minute, second = (pc.utf8_lpad(part, 1, "0").cast(pa.int64()) for part in clock)
     half = pc.utf8_lower(half)
@@ -100,8 +108,17 @@ def _parse_spellings(text: pa.Array, order: DateOrder) -> Parsed:
     return Parsed(dates, pc.and_not(pc.is_null(dates), blank))
 
 
-def _parse_day(text: str, order: DateOrder) -> dt.datetime | None:
+def _parse_day(
+    text: str, order: DateOrder, written: DateFormat | None = None
+) -> dt.datetime | None:
     """A month, a quarter or a year alone stands for its first day."""
+    if written and (whole := re.fullmatch(r"(-?\d{1,6})(?:[.,]0+)?", text)):
+        if written not in _DAY_COUNTS:
+            digits = whole[1].zfill(6)
+            return _build(*(digits[written.index(part) :][:2] for part in "ymd"))
+        epoch, counts = _DAY_COUNTS[written]
+        if int(whole[1]) in counts:
+            return epoch + dt.timedelta(int(whole[1]))
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         days = float(text.replace(",", "."))
         since = dt.timedelta(seconds=round(days * 86_400))
@@ -118,9 +135,10 @@ def _parse_day(text: str, order: DateOrder) -> dt.datetime | None:
 
 
 def _build(year: str, month: str, day: str) -> dt.datetime | None:
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    latest = dt.date.today().year + _YEARS_AHEAD
+    full_year = int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
     try:
-        date = dt.datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        date = dt.datetime(full_year, _MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
     return date if date.year in _YEARS else None

@@ -20,6 +20,11 @@ _CURRENCY = (
     r"(?:(?:US|[ACRS]|AU|CA|HK|MX|NT|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN|ZAR"
     r"|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč|Rs\.?|元|円)"
 )
+_PLAIN_POINT = r"^-?(?:\d+\.(?:\d\d?|\d{4,})|0\.\d+)$"
+_DURATION = (
+    r"(?i)^\s*(?:(?P<years>\d{1,3}) ?(?:y|yrs?|years?)\.?)?[ ,]*(?:and )?"
+    r"(?:(?P<months>\d{1,4}) ?(?:m|mos?|mons?|mths?|months?)\.?)?\s*$"
+)
 _PADDED = 5
 _SIGNS = pa.array(["", "+", "-", "()"])
 
@@ -59,6 +64,20 @@ def percents_as_fractions(cells: pa.Array, numbers: pa.Array) -> pa.Array:
     digits = pc.binary_join_element_wise(numbers.cast(pa.string()), "e-2", "")
     divided = pc.coalesce(spelled_numbers(digits, "."), pc.divide(numbers, 100))
     return pc.if_else(pc.match_substring(as_text(cells), "%"), divided, numbers)
+
+
+def durations_as_months(cells: pa.Array) -> pa.Array:
+    """`1yrs 11mon` becomes `23`. Other cells stay as they are."""
+
+    def convert(distinct: pa.Array) -> Parsed:
+        text = as_text(distinct)
+        parts = pc.extract_regex(text, _DURATION).flatten()
+        years, months = (pc.utf8_lpad(part, 1, "0").cast(pa.int64()) for part in parts)
+        total = pc.add(pc.multiply(years, 12), months).cast(pa.string())
+        no_digits = pc.equal(pc.binary_join_element_wise(*parts, ""), "")
+        return Parsed(pc.coalesce(blank_where(no_digits, total), text))
+
+    return by_distinct(cells, convert).values if is_text(cells) else cells
 
 
 def has_percent_sign(cells: pa.Array) -> bool:
@@ -102,7 +121,14 @@ def spelled_numbers(text: pa.Array, decimal: DecimalMark) -> pa.Array:
 
 def decimal_evidence(cells: pa.Array) -> Counter[str]:
     """Counts the cells that only "." or only "," can read, and those like "1.234" and "1,234"."""
-    text = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+    found = Counter({"cells": len(cells) - cells.null_count})
+    if not may_hold(cells, ".,%"):
+        return found
+    plain = pc.match_substring_regex(cells, _PLAIN_POINT)
+    text = cells.filter(pc.and_not(pc.match_substring_regex(cells, "[.,%]"), plain))
+    found["."] = plain.true_count
+    if not len(text):
+        return found
     point, comma = spelled_numbers(text, "."), spelled_numbers(text, ",")
     either = text.filter(pc.not_equal(point, comma))
     # Those who count in dollars or pounds write a point, unless their dollars have a prefix.
@@ -114,8 +140,9 @@ def decimal_evidence(cells: pa.Array) -> Counter[str]:
         padded >= _PADDED
         and pc.match_substring_regex(cells, r"^\D*[1-9]\d{0,2}\D*$").true_count > 0
     )
-    return Counter(
+    return found + Counter(
         {
+            "%": pc.match_substring(text, "%").true_count,
             "thousands": int(grouped),
             ".": pc.and_(pc.is_valid(point), pc.is_null(comma)).true_count + dollars,
             ",": pc.and_(pc.is_valid(comma), pc.is_null(point)).true_count,

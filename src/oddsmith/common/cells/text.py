@@ -27,9 +27,12 @@ def is_text(cells: pa.Array) -> bool:
 
 
 def may_hold(text: pa.Array, characters: str) -> bool:
-    """A quick look at the bytes behind a string array, which can include a slice's neighbours."""
-    data = text.buffers()[2]
-    held = data.to_pybytes() if data else b""
+    """A quick look at the bytes behind a string array, which can include those of its nulls."""
+    _, offsets, data = text.buffers()
+    if not (data and len(text)):
+        return False
+    ends = memoryview(offsets).cast("i")
+    held = data[ends[text.offset] : ends[text.offset + len(text)]].to_pybytes()
     return any(character.encode() in held for character in characters)
 
 

@@ -91,5 +91,5 @@ class _Category:
 
 
 def _is_quantity(values: Floats, spec: AttributeSpec) -> NDArray[np.bool_]:
-    codes = [*spec.special_codes, *spec.no_answer_codes, *spec.no_information_codes]
+    codes = [*spec.special_numbers, *spec.no_answer_codes, *spec.no_information_codes]
     return np.asarray(np.isfinite(values) & ~np.isin(values, codes))

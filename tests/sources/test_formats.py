@@ -83,6 +83,7 @@ SAVED = {
     "padded with nul": CLEAN.replace("Office", "Office\0\0\0"),
     "joined exports": CLEAN.replace("009", "\ufeffid,date,amount,job,bad\n009"),
     "titles": "Loan book\nExported,2024-12-31\n\n" + CLEAN,
+    "a rule under the header": CLEAN.replace("bad\n", "bad\n---,----,-,,-\n"),
     "two headers": "X1,X2,X3,X4,Y\n" + CLEAN,
     "empty rows": CLEAN.replace("\n008", "\n\n,,,,\n  \n008") + "\n\n",
     "totals": CLEAN + "Total,,26234.5,,1\n\nSource: the warehouse\n",
@@ -228,6 +229,11 @@ def test_values_that_are_spelt_like_their_columns_are_no_header(saved):
     assert frame["n"].tolist() == [5, 6, 7]
 
 
+@pytest.mark.parametrize("name", ["PAR1", "FEA1", "ORC", "ARROW1"])
+def test_a_header_that_starts_like_another_format_is_a_header(name, saved):
+    assert list(read_table(saved(f"{name}\tn\n1\t2\n"))) == [name, "n"]
+
+
 def test_a_database_is_named_for_what_it_is(tmp_path):
     with closing(sqlite3.connect(tmp_path / "loans.db")) as database:
         loans().to_sql("loans", database)
@@ -343,6 +349,7 @@ def damaged(write):
         ("a.csv", b"%PDF-1.7\n1 0 obj\n", "is a PDF document"),
         ("a.xls", "<html><table><tr><td>id", "is an HTML or XML document"),
         ("a.json", '[{"id": 1}]', "is a JSON document"),
+        ("a.jsonl", "# exported\n" + JSON_LINES, "row 1, is not one whole JSON object"),
         ("a.jsonl", JSON_LINES[:-9], "row 4, is not one whole JSON object"),
         ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 files, such as a.csv, b.csv"),
         ("a.zip", zipped({"a.csv": CLEAN})[:-30], "cut short"),

@@ -126,7 +126,7 @@ def _show(terminal: Terminal, project: Project, proposal: "Proposal", typed: Pat
 
     contract, target = project.settings, proposal.target
     unknown = proposal.rows - target.bads - target.goods
-    notes = list(dict.fromkeys(proposal.notes))
+    notes = list(proposal.notes)
     if (encoding := proposal.sample.encoding) not in (None, "utf_8", "utf_16"):
         notes.append(f"Read as {encoding}. If accents look wrong, use --encoding.")
     if contract.only("id") is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from oddsmith.common.errors import InputError
 from oddsmith.development.splitting import FEWEST_IN_A_PART, LEAST_OF_EACH_CLASS, choose_split
 from oddsmith.engine.reader import Reader, Rows
 from oddsmith.schemas.rows import BOOKED, OUTCOME, ROW
@@ -17,7 +18,10 @@ from oddsmith.validation.rows import tolerated_failures
 
 def obstacles_to_training(proposal: Proposal, settings: Settings) -> list[str]:
     """Each says what is wrong and how to put it right."""
-    reader = Reader.of(proposal.sample, history_reading(settings, settings))
+    try:
+        reader = Reader.of(proposal.sample, history_reading(settings, settings))
+    except InputError as error:
+        return [str(error)]
     rows = reader.read(next(reader.blocks(proposal.sample)))
     # One row that was looked at stands for this many in the file.
     scale = 1.0 if proposal.sample_is_whole else proposal.rows / len(rows.table)

@@ -58,13 +58,19 @@ class Notation:
         decimals = {
             at: _settle_decimal(source, at, found, marks, columns[at], stated)
             for at, found in numbers.items()
-            if at in wanted and found.keys() - {"cells"}
+            if at in wanted and found.keys() - {"cells", "%"}
         }
         orders = {
             at: _settle_order(source, at, found, all_dates, stated)
             for at, found in dates.items()
             if at in wanted and found
         }
+        for at in wanted.intersection(numbers):
+            if numbers[at]["%"] and (columns[at].role, columns[at].percent) == ("attribute", None):
+                source.notes.append(
+                    f"Column {source.names[at]} has percent signs and no percent setting, so 12%"
+                    ' was read as 12. If it was trained on 0.12, set its percent = "fraction".'
+                )
         # Rows that were not looked at follow the rest of the file.
         if mark := _decimal_shown(marks.pooled):
             decimals = {at: columns[at].decimal or mark for at in numbers} | decimals
@@ -119,8 +125,8 @@ def _decimal_shown(evidence: Evidence) -> DecimalMark | None:
 
 def _own_mark(evidence: Evidence) -> DecimalMark | None:
     """The mark that a column shows in too many cells for a slip."""
-    mark = _decimal_shown(evidence)
-    return mark if mark and evidence[mark] > min(_FEW_CELLS, evidence["cells"] / 2) else None
+    mark, slips = _decimal_shown(evidence), min(_FEW_CELLS, max(1, evidence["cells"] / 2))
+    return mark if mark and evidence[mark] > slips else None
 
 
 @dataclass(frozen=True)
@@ -143,8 +149,6 @@ def _settle_decimal(
     stated: ReadingSettings,
 ) -> DecimalMark:
     name, evidence = source.names[position], own if file.mixed or column.decimal else file.pooled
-    if own["%"] and column.percent is None and column.role == "attribute":
-        source.notes.append(f"Column {name} has percent signs and no percent setting: 12% is 12.")
     if mark := _own_mark(own) or _decimal_shown(evidence):
         return mark
     commas, points = evidence["1,234"] + evidence[","], evidence["1.234"] + evidence["."]

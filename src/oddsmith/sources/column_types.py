@@ -122,8 +122,7 @@ def _guess_from_numbers(
     if not len(distinct):
         return Guess("number", "empty")
     whole = bool((distinct == np.floor(distinct)).all())
-    named = names.may_be_date(name) and not names.is_amount(name)
-    if whole and len(distinct) > 1 and (dates := _guess_dates(distinct, named)):
+    if whole and len(distinct) > 1 and (dates := _guess_dates(distinct, names.may_be_date(name))):
         return dates
     if whole and names.is_identifier(name) and len(distinct) > min(_FEW_VALUES, len(values) / 2):
         return Guess("text", "an id")

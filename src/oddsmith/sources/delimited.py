@@ -58,7 +58,7 @@ def open_delimited(text_file: TextFile, encoding: str | None, expected: Collecti
     header, above = layout.find_header(head, expected)
     width = _find_width(header, head[above:])
     file = _File(text_file, encoding, separator, width, above)
-    notes = [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
+    notes = [f"Left out {above - 1} row(s) around the header."] if above > 1 else []
 
     def finish(rest: pa.Table) -> pa.Table:
         rows = layout.without_footer(rest, width, notes)

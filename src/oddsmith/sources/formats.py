@@ -22,14 +22,14 @@ _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
 _NOT_TEXT = {
     rb"%PDF-": "a PDF document",
     rb"SQLite format 3": "a SQLite database",
-    rb".{8}DUCK": "a DuckDB database",
+    rb".{8}DUCK.\x00": "a DuckDB database",
     rb".{4}Standard (?:Jet|ACE) DB": "an Access database",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
-    rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|.{257}ustar|PK\x03\x04": "an archive",
-    rb"PAR1|ARROW1|\$FL[23]|<stata_dta>|\xd0\xcf\x11\xe0": "a compressed file that is not text",
-    rb"ORC[\x00-\x1f]": "an ORC file",
+    rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|.{257}ustar *\x00|PK\x03\x04": "an archive",
+    rb"PAR1\x15|ARROW1\x00|\$FL[23]|<stata_dta>|\xd0\xcf\x11\xe0": "a compressed file that is not text",
+    rb"ORC\n?[\x00-\x08\x0b\x0e-\x1f]": "an ORC file",
     rb"Obj\x01": "an Avro file",
-    rb"FEA1": "a Feather file of version 1",
+    rb"FEA1\x00": "a Feather file of version 1",
     rb"\x89HDF": "an HDF5 file",
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"RD[XA][23]\n|X\n\x00\x00": "an R data file",
@@ -37,7 +37,7 @@ _NOT_TEXT = {
     rb"\{\\rtf": "an RTF document",
     _TEXT_START + rb"<(?i:[?!]\w|html|table)": "an HTML or XML document",
     _TEXT_START + rb"\[\s*[\[{]": "a JSON document",
-    rb"[^\n]{0,16}[\x01-\x08].*\x00\x00|\x00\x00\x00\x00": "a binary file",
+    rb"(?!\xff\xfe|\xfe\xff)[^\n]{0,16}[\x01-\x08].*\x00\x00|\x00\x00\x00\x00": "a binary file",
 }
 
 
@@ -59,9 +59,9 @@ def open_as_asked(path: Path, settings: ReadingSettings, expected: Collection[st
 def _open_file(path: Path, settings: ReadingSettings, expected: Collection[str]) -> Source:
     start, suffix = _first_bytes(path), path.suffix.lower()
     members = zip_members(path) if start.startswith(_ZIP) else []
-    if start.startswith(b"PAR1") or suffix in (".parquet", ".pq"):
+    if start.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
         return open_parquet(path)
-    if start.startswith(b"ARROW1"):
+    if start.startswith(b"ARROW1\0"):
         return open_feather(path)
     if start.startswith(_OLD_OFFICE) or any(m.startswith(("xl/", "mimetype")) for m in members):
         return open_workbook(path, settings.sheet, expected)
@@ -84,7 +84,7 @@ def _open_text(file: TextFile, settings: ReadingSettings, expected: Collection[s
     for pattern, kind in _NOT_TEXT.items():
         if re.match(pattern, start, re.DOTALL):
             raise _not_a_table(file.path, kind)
-    if re.match(_TEXT_START + rb'\{\s*"', start):
+    if re.search(rb"(?m)^" + _TEXT_START + rb'\{\s*"[^"]', start):
         return open_json_lines(file)
     return open_delimited(file, settings.encoding, expected)
 

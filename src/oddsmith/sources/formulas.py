@@ -13,8 +13,8 @@ _FORMULA = re.compile(
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 
 
-def uncalculated_cells(path: Path, sheet: str) -> dict[int, list[int]]:
-    """Their row numbers, for each column that has some. Column A is 0."""
+def uncalculated_cells(path: Path, sheet: int) -> dict[int, list[int]]:
+    """Their row numbers, for each column that has some. The first sheet, and column A, are 0."""
     if not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:
@@ -33,9 +33,8 @@ def uncalculated_cells(path: Path, sheet: str) -> dict[int, list[int]]:
     return cells
 
 
-def _part_of(sheet: str, book: bytes, links: bytes) -> str:
-    sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
-    stated = next(each.attrib for each in sheets if each.get("name") == sheet)
+def _part_of(sheet: int, book: bytes, links: bytes) -> str:
+    stated = ElementTree.fromstring(book).findall("{*}sheets/{*}sheet")[sheet].attrib
     link = next(value for key, value in stated.items() if key.endswith("}id"))
     target = next(e.attrib["Target"] for e in ElementTree.fromstring(links) if e.get("Id") == link)
     return target[1:] if target.startswith("/") else f"xl/{target}"

@@ -26,6 +26,8 @@ _FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:[eT][-+]?\d[\d\W]*Z?)?", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(?:x|v|var|col|column|field)[ _]?\d+", re.IGNORECASE)
 _STATISTICS = ("average", "mean", "count")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_RULE = re.compile(r"\s*[-=][-=+:\s]+")
+"""Dashes under the header: a query tool's line, or units that nobody filled in."""
 _TOTAL = re.compile(
     r"(?:grand |sub)?(?:total|totals|totale|totaal|sum|summe|suma|gesamt"
     r"|合计|总计|合計|итого)(?:[ :(].*)?",
@@ -37,6 +39,12 @@ Rows = Sequence[Sequence[str]]
 
 def find_header(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | None, int]:
     """The header, if there is one, and the number of rows above the data."""
+    header, above = _find_names(head, expected)
+    below = "".join(head[above]) if header and above < len(head) else ""
+    return header, above + bool(_RULE.fullmatch(below))
+
+
+def _find_names(head: Rows, expected: Collection[str]) -> tuple[Sequence[str] | None, int]:
     rows = [[cell.strip() for cell in row] for row in head]
     wanted = {name_key(name) for name in expected if not _FIGURE.fullmatch(name)}
     matches = [(len(wanted.intersection(map(name_key, row))), _variety(row)) for row in rows]

@@ -49,11 +49,12 @@ _PERSONAL_TEXT = phrases(
     r"desc|description|comments?|notes?|remarks?|memo|text",
 )
 _DATE = phrases(r"date|dt|datum|fecha|dob|yyyymm(?:dd)?|timestamp|vintage|cohort|period")
+_NOT_A_DATE = phrases(r"to date|since|until|days|months|^period (?!start|end)\w+")
 _BIRTH = phrases(r"dob|birth\w*|born|nacimiento|naissance|nascita|geburts\w+")
 _WEIGHT = phrases(r"^(?:(?:sample|sampling|case|row|obs|survey) )?(?:weights?|wgt|wt)$")
 _AMOUNT = phrases(
     r"amount|amt|amnt|income|salary|balance|price|value|limit|debt|savings|revenue|turnover",
-    r"assets|age|score|^loan$|to date$",
+    r"assets|age|score|^loan$",
 )
 _SIGNED = phrases(
     r"\w*balance|bal|saldo|net|profit|equity|worth|change|growth|diff|delta|margin|return|trend",
@@ -80,7 +81,7 @@ def may_be_free_text(name: str) -> bool:
 
 
 def may_be_date(name: str) -> bool:
-    return bool(_DATE.search(name_words(name)))
+    return bool(_DATE.search(name_words(name))) and not _NOT_A_DATE.search(name_words(name))
 
 
 def is_birth_date(name: str) -> bool:

@@ -31,7 +31,7 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(path, book, sheet_name, expected)
             several = len(book.sheet_names) > 1
-        uncalculated = uncalculated_cells(path, sheet.name)
+            uncalculated = uncalculated_cells(path, book.sheet_names.index(sheet.name))
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         if "Cell limit" in str(error):
             raise InputError(
@@ -47,7 +47,7 @@ def open_workbook(path: Path, sheet_name: str | None, expected: Collection[str])
     width = len(head[0])
     names = layout.column_names(header, width)
     notes = [f"Read the sheet {sheet.name}, and no other."] if several else []
-    notes += [f"Left out {above - 1} row(s) above the header."] if above > 1 else []
+    notes += [f"Left out {above - 1} row(s) around the header."] if above > 1 else []
 
     def check_formulas(table: pa.Table, positions: Sequence[int]) -> None:
         first_column = sheet.total_width + 1 - width

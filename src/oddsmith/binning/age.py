@@ -62,7 +62,7 @@ def find_age(name: str, column: "pd.Series[Any]", spec: AttributeSpec) -> Age | 
     if kind_of(column, spec) == "category":
         return Age(None)
     values = as_numbers(column.iloc[:: max(1, len(column) // _SAMPLE_ROWS)], spec)
-    codes = [0, *spec.special_codes, *spec.no_answer_codes, *spec.no_information_codes]
+    codes = [0, *spec.special_numbers, *spec.no_answer_codes, *spec.no_information_codes]
     values = values[np.isfinite(values) & ~np.isin(values, codes)]
     for units in _UNITS_IN_A_YEAR if len(values) else ():
         young, median = np.quantile(values / units, [0.1, 0.5])

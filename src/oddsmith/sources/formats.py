@@ -26,7 +26,7 @@ _NOT_TEXT = {
     rb".{4}Standard (?:Jet|ACE) DB": "an Access database",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|.{257}ustar *\x00|PK\x03\x04": "an archive",
-    rb"PAR1\x15|ARROW1\x00|\$FL[23]|<stata_dta>|\xd0\xcf\x11\xe0": "a compressed file that is not text",
+    rb"PAR1\x15|ARROW1\x00|\$FL[23]|<stata_dta>|\xd0\xcf\x11\xe0": "a compressed binary file",
     rb"ORC\n?[\x00-\x08\x0b\x0e-\x1f]": "an ORC file",
     rb"Obj\x01": "an Avro file",
     rb"FEA1\x00": "a Feather file of version 1",

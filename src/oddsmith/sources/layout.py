@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from oddsmith.common.attributes import name_key
 from oddsmith.common.cells.numbers import BLANK_WORDS
+from oddsmith.common.cells.text import may_hold_letters
 from oddsmith.common.errors import InputError
 from oddsmith.schemas.rows import ROW
 
@@ -104,7 +105,7 @@ def without_headers(
 ) -> pa.Table:
     """Joined exports repeat the header. Below one that differs, cells are in the wrong columns."""
     names = [name for name in header or () if name and not _FIGURE.fullmatch(name)]
-    if header is None or len(names) < 2:
+    if header is None or len(names) < 2 or _has_columns_of_figures(block, header[:width]):
         return block
     ways = (str, str.lower, str.upper, str.title, " {}".format, "\ufeff{}".format)
     spellings = pa.array({way(name) for name in names for way in ways})
@@ -141,6 +142,17 @@ def without_footer(block: pa.Table, width: int, notes: list[str]) -> pa.Table:
         note = f"Left out the totals or remarks from row {block[ROW][end].as_py():,} on."
         notes.extend([] if note in notes else [note])
     return block.slice(0, end)
+
+
+def _has_columns_of_figures(block: pa.Table, header: Sequence[str]) -> bool:
+    """A quick way to rule a header out: it would leave letters in all but an unnamed index."""
+    figures = (
+        column
+        for name, column in zip(header[: (len(header) + 1) // 2], block.columns, strict=False)
+        if any(map(str.isalpha, name))
+        and not (column.type == pa.string() and any(map(may_hold_letters, column.chunks)))
+    )
+    return len(list(islice(figures, 2))) == 2
 
 
 def _is_footer(block: pa.Table, index: int, width: int) -> bool:

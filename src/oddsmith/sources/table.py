@@ -38,7 +38,8 @@ def read_table(
         sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
     )
     source = open_as_asked(Path(path).expanduser(), settings)
-    sample, blocks = Sample(len(source.names)), list(blocks_of(source))
+    width, blocks = len(source.names), list(blocks_of(source))
+    sample = Sample(width, signed=set(range(width)))  # Nothing here needs the search for signs.
     for block in blocks:
         if ragged := block[ROW].filter(ragged_rows(block)):
             raise InputError(

@@ -55,7 +55,7 @@ def describe(values: pd.Series, column: Column) -> ColumnProfile:
             shares={key: _rounded(share) for key, share in shares.items()}, labels=labels
         )
     spec = column.spec()
-    codes = (*spec.special_codes, *spec.no_answer_codes, *spec.no_information_codes)
+    codes = (*spec.special_numbers, *spec.no_answer_codes, *spec.no_information_codes)
     profile = ColumnProfile(
         shares=dict.fromkeys(
             [BLANK, *(category_key(float(c)) for c in codes if c > NO_ANSWER_CODE)], 0

@@ -28,12 +28,20 @@ def is_text(cells: pa.Array) -> bool:
 
 def may_hold(text: pa.Array, characters: str) -> bool:
     """A quick look at the bytes behind a string array, which can include those of its nulls."""
+    held = bytes(_bytes_of(text))
+    return any(character.encode() in held for character in characters)
+
+
+def may_hold_letters(text: pa.Array) -> bool:
+    return bool(np.frombuffer(_bytes_of(text), np.uint8).max(initial=0) >= ord("A"))
+
+
+def _bytes_of(text: pa.Array) -> memoryview:
     _, offsets, data = text.buffers()
     if not (data and len(text)):
-        return False
+        return memoryview(b"")
     ends = memoryview(offsets).cast("i")
-    held = data[ends[text.offset] : ends[text.offset + len(text)]].to_pybytes()
-    return any(character.encode() in held for character in characters)
+    return memoryview(data)[ends[text.offset] : ends[text.offset + len(text)]]
 
 
 def blank_where(mask: pa.Array, values: pa.Array) -> pa.Array:

@@ -7,6 +7,9 @@ from pydantic import BaseModel
 ModelKind = Literal["scorecard", "booster"]
 MODEL_KINDS: tuple[ModelKind, ...] = ("scorecard", "booster")
 
+LEAST_OF_EACH_CLASS, FEWEST_IN_A_PART = 10, 2
+"""The good loans, and the bad, that training needs in all and on each side of a split."""
+
 LOAN_ID = "_id"
 """The lender's id, or else the file's hash and the row's position."""
 LOAN_DATE = "_date"

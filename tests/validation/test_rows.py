@@ -76,7 +76,7 @@ def test_each_failing_row_is_quarantined_with_all_its_reasons(tmp_path):
         (14, "id", "MARK0"),
         (14, "date", "2024-02-29"),
     ]
-    summary, reasons = validate(tmp_path, loans(changes=changes).to_csv(index=False) + "cut,sh")
+    summary, reasons = validate(tmp_path, loans(changes=changes).to_csv(index=False) + "cut,sh\n")
     assert reasons.pop(202).startswith("(whole row) has more or fewer cells than the header")
     assert reasons == {
         3: "age is outside the range 18 to 99; job is not an allowed value",

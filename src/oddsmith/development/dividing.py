@@ -14,6 +14,7 @@ from oddsmith.development import splitting
 from oddsmith.development.assembly import gather_loans, loan_weights
 from oddsmith.development.samples import Samples
 from oddsmith.development.selection import Selection
+from oddsmith.schemas.loans import FEWEST_IN_A_PART
 from oddsmith.schemas.version import Manifest, Part, SplitSummary
 from oddsmith.store import tables
 from oddsmith.store.project import Project
@@ -94,7 +95,7 @@ def _summarise(loans: pd.DataFrame, split: splitting.Split, mature: int) -> Spli
     samples = {}
     for name, rows in (("development", split.development), ("holdout", split.holdout)):
         count, bads = int(rows.sum()), int(loans["bad"][rows].sum())
-        if min(bads, count - bads) < splitting.FEWEST_IN_A_PART:
+        if min(bads, count - bads) < FEWEST_IN_A_PART:
             raise InputError(
                 f"The split ({split.method}) leaves {bads:,} bad and {count - bads:,} good loans in"
                 f" the {name}, which is too few. Wait for more mature loans, change"

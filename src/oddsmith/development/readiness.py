@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from oddsmith.common.errors import InputError
-from oddsmith.development.splitting import FEWEST_IN_A_PART, LEAST_OF_EACH_CLASS, choose_split
 from oddsmith.engine.reader import Reader, Rows
+from oddsmith.schemas.loans import FEWEST_IN_A_PART, LEAST_OF_EACH_CLASS
 from oddsmith.schemas.rows import BOOKED, OUTCOME, ROW
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.sources.inference import Proposal
@@ -75,6 +75,10 @@ def _too_few_loans(loans: pd.DataFrame, scale: float, settings: Settings) -> Ite
             f" {fewest(loans):,} of one class.{mature if 'date' in loans else ' Add loans.'}"
         )
         return
+    if "date" not in loans and not settings.data.keys_recur:
+        return  # The split is then by class, and leaves enough of each.
+    from oddsmith.development.splitting import choose_split  # It brings Numba, which is slow.
+
     training = settings.training
     split = choose_split(loans, None, training.holdout_share, training.seed)
     if min(fewest(loans[split.development]), fewest(loans[split.holdout])) < FEWEST_IN_A_PART:

@@ -13,9 +13,9 @@ from oddsmith.common import files
 from oddsmith.common.database import as_literal
 from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID, hash_ids_with_dates
-from oddsmith.development.splitting import LEAST_OF_EACH_CLASS
 from oddsmith.engine.reader import Reading
 from oddsmith.schemas.contract import Contract
+from oddsmith.schemas.loans import LEAST_OF_EACH_CLASS
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage, LoanCounts, Source
 from oddsmith.sources.inbox import inbox_files

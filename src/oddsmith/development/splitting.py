@@ -14,9 +14,6 @@ from oddsmith.common.keys import DATE, ID, hash_ids, is_among
 Dates = NDArray[np.datetime64]
 Method = Literal["stratified", "out of time", "newest cohorts"]
 
-LEAST_OF_EACH_CLASS, FEWEST_IN_A_PART = 10, 2
-"""The good loans, and the bad, that training needs in all and on each side of a split."""
-
 _NEWEST_MONTHS, _ENOUGH_OF_EACH_CLASS = 6, 1_000
 
 

@@ -112,8 +112,8 @@ def _gather(
 
 def _weigh_numbers(text: pa.Array) -> Evidence:
     first = decimal_evidence(text[:_FIRST_ROWS])
-    enough = first["."] + first[","] >= _SLIPS and _decimal_shown(first)
-    return first if enough or len(text) <= _FIRST_ROWS else decimal_evidence(text)
+    enough = len(text) <= _FIRST_ROWS or (first["cells"] > 2 * _FEW_CELLS and _own_mark(first))
+    return first if enough else decimal_evidence(text)
 
 
 def _decimal_shown(evidence: Evidence) -> DecimalMark | None:

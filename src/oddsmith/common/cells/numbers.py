@@ -124,8 +124,9 @@ def decimal_evidence(cells: pa.Array) -> Counter[str]:
     found = Counter({"cells": len(cells) - cells.null_count})
     if not may_hold(cells, ".,%"):
         return found
-    plain = pc.match_substring_regex(cells, _PLAIN_POINT)
-    text = cells.filter(pc.and_not(pc.match_substring_regex(cells, "[.,%]"), plain))
+    marked = cells.filter(pc.match_substring_regex(cells, "[.,%]"))
+    plain = pc.match_substring_regex(marked, _PLAIN_POINT)
+    text = marked.filter(pc.invert(plain))
     found["."] = plain.true_count
     if not len(text):
         return found

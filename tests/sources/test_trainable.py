@@ -1,7 +1,9 @@
 """Whatever contract `init` writes, `train` accepts on the same file, or `init` has said why not."""
 
 import datetime as dt
+import re
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,14 @@ def test_a_stored_version_scores_the_words(model, tmp_path, capsys, oddsmith):
     version = load_version(tmp_path)
     assert version.score(APPLICANTS)["pd"].tolist() == pytest.approx(RISKS, abs=0.08)
     assert version.score({"tenure": "New"})["pd"][0] == pytest.approx(RISKS[-1], abs=0.08)
+
+    scores = version.score(APPLICANTS)
+    shown = scores.to_csv() + (tmp_path / "store" / "reports" / "version-1.html").read_text()
+    assert not re.search(r"\de\+?300|0{50}", shown), "a word is shown as the number that codes it"
+    if model == "scorecard":
+        sql = tmp_path / "model.sql"
+        assert oddsmith("export", "--format=sql", "--out", sql, "--project", tmp_path).status == 0
+        with duckdb.connect() as database:
+            database.register("applicants", APPLICANTS)
+            exported = database.sql(sql.read_text()).df()
+        assert sorted(exported["pd"]) == pytest.approx(sorted(scores["pd"]))

@@ -37,13 +37,19 @@ def awkward_loans():
         {HOSTILE: np.array(TOWNS)[town], "branch": branch, "debt": debt, "score": score}
     )
     X["age"] = pd.Series(age.round(1), dtype=object).mask(rng.random(rows) < 0.03, "refusé")
+    X["age"] = X["age"].mask(risk > np.quantile(risk, 0.97), "New").mask(X.index < 60, "LT 1 year")
     X["debt"] = X["debt"].mask(rng.random(rows) < 0.1).mask(rng.random(rows) < 0.05, -7)
     X[HOSTILE] = X[HOSTILE].mask(rng.random(rows) < 0.05)
     specs = {
         HOSTILE: AttributeSpec(force="in", no_answer=("withheld",), no_information=("lost",)),
         "branch": AttributeSpec(kind="category", force="in", reason="=1+1"),
         "debt": AttributeSpec(cuts=CUTS, special_codes=(-7, -8), no_information=(-9,)),
-        "age": AttributeSpec(kind="number", no_answer=("refusé",), reason="Short 'history'"),
+        "age": AttributeSpec(
+            kind="number",
+            special_codes=("New", "LT 1 year"),
+            no_answer=("refusé",),
+            reason="Short 'history'",
+        ),
         "score": AttributeSpec(force="in", reason="Short 'history'"),
     }
     bad = rng.random(rows) < 1 / (1 + np.exp(-risk))

@@ -52,7 +52,7 @@ def test_text_that_xml_cannot_hold_is_refused(card):
             ["lots", "inf", "Infinity", "1d", "0x0p0", "0-"],
         ),
         ("score", ["1e300", "-1e300"], ["1e999", "-1e999"]),
-        ("age", ["-1", "1", "Refusé", None], ["-1.1", "1.1", "refuse"]),
+        ("age", ["-1", "1", "Refusé", "NEW", None], ["-1.1", "1.1", "refuse"]),
         ("branch", ["0", "1.0", "77", None], ["200", "78"]),
         (HOSTILE, ["two\xa0 spaces"], []),
     ],
@@ -60,7 +60,7 @@ def test_text_that_xml_cannot_hold_is_refused(card):
 def test_just_the_rows_that_the_engine_scores_get_a_score(card, run, name, scored, refused):
     columns = {
         "debt": Column(type="number", min=0, max=0.7, special_codes=(-7, -8), no_information=(-9,)),
-        "age": Column(type="number", min=-1, max=1, no_answer=("refusé",)),
+        "age": Column(type="number", min=-1, max=1, special_codes=("New",), no_answer=("refusé",)),
         "branch": Column(type="category", values=(0, 1, 10, 77)),
     }
     strict = ExportedCard.of(card.model, card.policy, 3, None, {name: columns.get(name)})

@@ -127,10 +127,10 @@ def test_a_stored_version_scores_the_words(model, tmp_path, capsys, oddsmith):
     scores = version.score(APPLICANTS)
     shown = scores.to_csv() + (tmp_path / "store" / "reports" / "version-1.html").read_text()
     assert not re.search(r"\de\+?300|0{50}", shown), "a word is shown as the number that codes it"
-    if model == "scorecard":
-        sql = tmp_path / "model.sql"
-        assert oddsmith("export", "--format=sql", "--out", sql, "--project", tmp_path).status == 0
-        with duckdb.connect() as database:
-            database.register("applicants", APPLICANTS)
-            exported = database.sql(sql.read_text()).df()
-        assert sorted(exported["pd"]) == pytest.approx(sorted(scores["pd"]))
+    assert scores["reason_1"].iloc[-1] == "tenure has the special code new"
+    sql = tmp_path / "model.sql"
+    assert oddsmith("export", "--format=sql", "--out", sql, "--project", tmp_path).status == 0
+    with duckdb.connect() as database:
+        database.register("applicants", APPLICANTS)
+        exported = database.sql(sql.read_text()).df()
+    assert sorted(exported["pd"]) == pytest.approx(sorted(scores["pd"]))

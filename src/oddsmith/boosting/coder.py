@@ -48,7 +48,7 @@ class Coder:
 
     def levels(self, column: "pd.Series[Any]") -> Codes:
         if self.kind == "number":
-            return self.levels_of_numbers(as_numbers(column, self._reading))
+            return self.levels_of_numbers(as_numbers(column, self.reading))
         places, values = distinct_values(column)
         levels = [*map(self._level_of_category, values), self.blank_level]
         return np.array(levels, dtype=np.uint8).take(places)
@@ -78,7 +78,8 @@ class Coder:
         return self._level_of_key.get(category_key(value), NO_INFORMATION)
 
     @cached_property
-    def _reading(self) -> AttributeSpec:
+    def reading(self) -> AttributeSpec:
+        """The words that a numeric column may hold."""
         return AttributeSpec(
             special_codes=self.special_words,
             no_answer=self.no_answer_words,

@@ -17,7 +17,7 @@ def word_routes(coder: Coder, wording: Wording, risk: Floats) -> list[str]:
         # The intervals are quantiles, so each holds about as many loans.
         reasons[: len(risk)] = wording.intervals(risk, np.ones(len(risk)))
         for code, level in zip(coder.specials, coder.named_levels, strict=True):
-            reasons[level] = wording.special(code)
+            reasons[level] = wording.special(code, coder.reading.word_codes)
     else:
         members = defaultdict(list)
         for key, level in zip(coder.spellings or coder.keys, coder.named_levels, strict=True):

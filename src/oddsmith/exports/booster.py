@@ -7,7 +7,7 @@ from typing import Self
 from oddsmith.binning.levels import AttributeBins
 from oddsmith.boosting.classifier import BoostedClassifier
 from oddsmith.boosting.coder import LEVELS, NO_ANSWER, NO_INFORMATION, Coder
-from oddsmith.common.attributes import AttributeSpec, Value
+from oddsmith.common.attributes import Value
 from oddsmith.exports.card import Attribute, ExportedModel
 from oddsmith.schemas.contract import Column
 from oddsmith.schemas.policy import Policy
@@ -43,9 +43,6 @@ def _bins(coder: Coder) -> AttributeBins:
     codes = dict(zip(coder.specials, coder.named_levels, strict=False))
     categories = dict(zip(coder.keys, coder.named_levels, strict=False))
     named: list[tuple[Value, int]] = [*codes.items(), *categories.items()]
-    words = AttributeSpec(
-        no_answer=coder.no_answer_words, no_information=coder.no_information_words
-    )
     return AttributeBins(
         name=coder.name,
         kind=coder.kind,
@@ -53,7 +50,7 @@ def _bins(coder: Coder) -> AttributeBins:
         ordinary=coder.ordinary_levels,
         cuts=coder.cuts,
         codes=codes,
-        words=words.word_codes,
+        words=coder.reading.word_codes,
         categories=categories,
         blank=coder.blank_level,
         unknown=NO_INFORMATION,

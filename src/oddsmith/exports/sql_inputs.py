@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from sqlglot import exp
 
-from oddsmith.common.attributes import NO_ANSWER_CODE, NO_INFORMATION_CODE
+from oddsmith.common.attributes import NO_ANSWER_CODE
 from oddsmith.common.cells.numbers import BLANK_WORDS
 from oddsmith.common.cells.text import BLANK_TEXTS
 from oddsmith.engine.checks import checks_of, constant_of
@@ -33,7 +33,7 @@ from oddsmith.exports.sql_terms import (
 from oddsmith.schemas.policy import Limits
 
 # Oracle's NUMBER ends at 1e126, short of the engine's codes for words.
-_WORD_CODES = {NO_ANSWER_CODE: -1e100, NO_INFORMATION_CODE: -2e100}
+_WORD_SCALE = 1e200
 _TOO_LARGE = 1e101
 """No number of this size gets a score. It also stands for text that is no number."""
 _LARGEST_SINGLE = 1e38
@@ -234,7 +234,8 @@ def _blank_points(attribute: Attribute) -> Sql:
 
 def _number(value: float) -> Sql:
     """A constant to set against `value`, of a size that every database holds."""
-    return exact(_WORD_CODES.get(value, min(max(value, -_TOO_LARGE), _TOO_LARGE)))
+    scaled = value / _WORD_SCALE if value <= NO_ANSWER_CODE else value
+    return exact(min(max(scaled, -_TOO_LARGE), _TOO_LARGE))
 
 
 def _replacements(letters: set[str]) -> dict[str, str]:

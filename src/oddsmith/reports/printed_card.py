@@ -14,8 +14,6 @@ from oddsmith.binning.levels import (
     AttributeBins,
 )
 from oddsmith.common.attributes import (
-    NO_ANSWER_CODE,
-    NO_INFORMATION_CODE,
     category_key,
     category_spellings,
 )
@@ -51,7 +49,7 @@ def printed_card(card: Scorecard, loans: pd.DataFrame) -> dict[str, list[CardRow
 def _number_rows(bins: AttributeBins) -> Iterator[tuple[str, int]]:
     yield from zip(bins.labels, range(bins.ordinary), strict=False)
     for code in bins.codes:
-        if code not in (NO_ANSWER_CODE, NO_INFORMATION_CODE):
+        if code not in bins.words.values():
             yield _with_meaning(f"Code {print_number(code)}", bins, bins.route_value(code))
     for word, code in bins.words.items():
         yield _with_meaning(f"“{word}”", bins, bins.route_value(code))

@@ -1,6 +1,6 @@
 """Word a reason so that it is true of every applicant whose value falls in a level."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +35,8 @@ class Wording:
     def no_information(self) -> str:
         return f"{self.name} is unknown or not recognised"
 
-    def special(self, code: float | str) -> str:
+    def special(self, code: float | str, words: Mapping[str, float]) -> str:
+        code = next((word for word, number in words.items() if number == code), code)
         written = code if isinstance(code, str) else print_number(code)
         return f"{self.name} has the special code {written}"
 
@@ -62,7 +63,7 @@ class Wording:
         reasons = [self.blank] * len(bins.labels)
         for code, level in bins.codes.items() or bins.categories.items():
             if level >= bins.ordinary:
-                reasons[level] = self.special(code)
+                reasons[level] = self.special(code, bins.words)
         reasons[: bins.ordinary] = self._ordinary(bins, risk, loans)
         if bins.no_answer is not None:
             reasons[bins.no_answer] = self.no_answer

@@ -39,6 +39,7 @@ class Coder:
     keys: tuple[str, ...] = ()
     named_levels: tuple[int, ...] = ()
     """The level of each of `specials`, or of each of `keys`."""
+    special_words: tuple[str, ...] = ()
     no_answer_words: tuple[str, ...] = ()
     no_information_words: tuple[str, ...] = ()
     """What a numeric column may hold in place of a number."""
@@ -47,7 +48,7 @@ class Coder:
 
     def levels(self, column: "pd.Series[Any]") -> Codes:
         if self.kind == "number":
-            return self.levels_of_numbers(as_numbers(column, self._reading))
+            return self.levels_of_numbers(as_numbers(column, self.reading))
         places, values = distinct_values(column)
         levels = [*map(self._level_of_category, values), self.blank_level]
         return np.array(levels, dtype=np.uint8).take(places)
@@ -77,9 +78,12 @@ class Coder:
         return self._level_of_key.get(category_key(value), NO_INFORMATION)
 
     @cached_property
-    def _reading(self) -> AttributeSpec:
+    def reading(self) -> AttributeSpec:
+        """The words that a numeric column may hold."""
         return AttributeSpec(
-            no_answer=self.no_answer_words, no_information=self.no_information_words
+            special_codes=self.special_words,
+            no_answer=self.no_answer_words,
+            no_information=self.no_information_words,
         )
 
     @cached_property
@@ -116,6 +120,7 @@ _SEQUENCES = (
     "specials",
     "keys",
     "named_levels",
+    "special_words",
     "no_answer_words",
     "no_information_words",
     "spellings",

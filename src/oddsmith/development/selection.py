@@ -15,6 +15,7 @@ from oddsmith.common.errors import InputError
 from oddsmith.common.keys import DATE, ID, hash_ids_with_dates
 from oddsmith.engine.reader import Reading
 from oddsmith.schemas.contract import Contract
+from oddsmith.schemas.loans import LEAST_OF_EACH_CLASS
 from oddsmith.schemas.settings.project import Settings
 from oddsmith.schemas.version import Lineage, LoanCounts, Source
 from oddsmith.sources.inbox import inbox_files
@@ -29,7 +30,6 @@ from oddsmith.store.versions import Version
 from oddsmith.validation.rows import Validated
 
 SOURCE, HISTORY = "source", 0
-LEAST_OF_EACH_CLASS = 10
 
 _MOST_NOT_BOOKED = 20_000
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from oddsmith import simulation
-from oddsmith.schemas.contract import Contract, ReadingSettings
 from oddsmith.common.database import open_database
+from oddsmith.schemas.contract import Contract, ReadingSettings
 from oddsmith.schemas.rows import PLACE
 from oddsmith.sources.inference import propose_contract
 from oddsmith.store.book import history_reading
@@ -84,9 +84,13 @@ def whole_frame(path: Path, contract: Contract) -> Verdicts:
         elif column.values:
             in_set = kinds.ExpectColumnValuesToBeInSet
             expectations.append(in_set(column=name, value_set=list(column.values)))
-    results = new_batch_definition().get_batch({"dataframe": frame}).validate(
-        gx.ExpectationSuite("contract", expectations=expectations),
-        result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0},
+    results = (
+        new_batch_definition()
+        .get_batch({"dataframe": frame})
+        .validate(
+            gx.ExpectationSuite("contract", expectations=expectations),
+            result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0},
+        )
     )
     counts, failing = Counter(), set()
     for result in results.results:

@@ -27,6 +27,8 @@ class Formula(CreditModel):
     def evaluate(self, X):
         raise NotImplementedError
 
+    worst_score = evaluate
+
 
 def normals(columns, rows=2000):
     values = np.random.default_rng(0).normal(size=(rows, columns))

@@ -158,7 +158,7 @@ def test_hostile_text_reads_back_as_text_in_other_dialects(card, dialect):
 def test_numbers_are_read_back_to_the_last_bit(number):
     query = f"SELECT {as_double(exact(number)).sql()}"
     with closing(sqlite3.connect(":memory:")) as database:
-        assert database.execute(query).fetchone() == duckdb.execute(query).fetchone() == (number,)
+        assert database.execute(query).fetchall() == duckdb.execute(query).fetchall() == [(number,)]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def told(monkeypatch):
 
     def noting(project, messages):
         announce(project, messages)
-        calls.append(messages)
+        calls.extend([messages] if messages else [])
 
     monkeypatch.setattr(monitoring, "announce_alarms", noting)
     return calls
@@ -128,6 +128,8 @@ def test_a_new_file_whose_column_has_gone_blank_raises_an_alarm(oddsmith, projec
     july = LATER[:600].drop(columns=TARGET).assign(applied_on="2023-07-03")
     july = july.assign(loan_id="N" + july[ID], bureau_score=july["bureau_score"][::2])
     deliver(project, "applications", "july.csv", july)
+    assert oddsmith("score", "--project", project).status == 2
+    assert not oddsmith("accept", "july.csv", "--reason", "thin files", "--project", project).status
     assert not oddsmith("score", "--project", project).status
     outcome = monitor(oddsmith, project, "--as-of", SOUND)
     assert outcome.status == 3

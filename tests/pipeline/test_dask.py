@@ -7,7 +7,7 @@ import psutil
 import pytest
 from lender import Lender
 
-from oddsmith.sources import source as blocks
+from oddsmith.sources import blocks
 
 distributed = pytest.importorskip("distributed")
 

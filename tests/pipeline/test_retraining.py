@@ -57,7 +57,7 @@ def test_a_recalibration_moves_the_level_and_keeps_the_ranking(retrained_once):
 
 
 def test_promotion_rescores_the_book_and_rollback_restores(retrained):
-    assert retrained.run("promote", "3")["champion"] == 3
+    assert retrained.run("promote", "3", "--reason", "risk is up")["champion"] == 3
     assert retrained.run("score")["scored"][0]["rescores"] == 6000
     assert not retrained.run("train")["trained"]
     log = (retrained.root / "store" / "registry.jsonl").read_text()
@@ -68,12 +68,12 @@ def test_promotion_rescores_the_book_and_rollback_restores(retrained):
     assert "no version 9" in retrained.refusal("promote", "9")
 
 
-def test_a_setting_promotes_a_passing_version_but_never_one_rolled_back(retrained):
-    retrained.set("retraining", promote_automatically=True)
-    champion = retrained.run("train")["champion"]
-    assert load_version(retrained.root, champion).manifest.gate.passed
-    retrained.run("rollback")
-    assert retrained.run("train")["champion"] == 1
+def test_a_setting_promotes_a_passing_version_but_never_one_rolled_back(trained):
+    trained.set("retraining", promote_automatically=True)
+    trained.set("booster", max_trees=21)
+    assert trained.run("train")["champion"] == 2
+    trained.run("rollback")
+    assert trained.run("train")["champion"] == 1
 
 
 def test_a_failing_challenger_needs_force_and_a_reason(trained):
@@ -94,7 +94,7 @@ def test_a_failing_challenger_needs_force_and_a_reason(trained):
 
 
 def test_a_verdict_that_is_reached_at_a_promotion_is_stored(retrained):
-    retrained.run("promote", "3")
+    retrained.run("promote", "3", "--reason", "risk is up")
     change = retrained.run("promote", "2", "--force", "--reason", "trial")["change"]
     assert (change["gate"]["against"], bool(change["gate"]["findings"])) == (3, True)
     retrained.run("rollback")

@@ -10,8 +10,7 @@ from lender import KEY, save, snapshot
 
 from oddsmith import load_version
 from oddsmith.engine import engine
-from oddsmith.sources import inbox
-from oddsmith.sources import source as blocks
+from oddsmith.sources import blocks, inbox
 
 REASONS = [f"reason_{rank}" for rank in range(1, 5)]
 
@@ -79,7 +78,9 @@ def test_the_inbox_is_scored_once_and_duckdb_reads_the_ledger(trained, applicati
 def test_a_corrected_file_is_rescored_and_the_first_result_kept(trained, applications):
     trained.send(applications[:200], "a.csv")
     trained.run("score")
-    trained.send(applications[:250].assign(bureau_score=500), "a.csv")
+    trained.send(
+        applications[250:500].assign(**{k: applications[k][:250].array for k in KEY}), "a.csv"
+    )
     [summary] = trained.run("score")["scored"]
 
     ledger = trained.ledger()

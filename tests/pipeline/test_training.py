@@ -33,9 +33,7 @@ def test_the_holdout_shapes_nothing(trained_once, trained, loans):
     changed = loans[:3000].copy()
     changed.loc[held, "bad"] = 1 - changed["bad"]
     changed.loc[held, "annual_income"] *= 3
-    for part in ("versions", "received"):
-        (trained.root / "store" / part).rename(trained.root / part)
-    (trained.root / "store" / "registry.jsonl").unlink()
+    (trained.root / "store").rename(trained.root / "old")
     save(changed, trained.root / "loans.csv")
 
     assert trained.run("train")["holdout"]["scorecard"]["auc"] < 0.5

@@ -21,6 +21,8 @@ def project(tmp_path_factory, lender, awkward_loans):
     copy.send(later, "applications.parquet")
     known = later[later["applied_on"] < "2016-11"]
     copy.send(known[["loan_id", "bad"]], "outcomes.parquet", "outcomes")
+    copy.refusal("score")
+    copy.run("accept", "applications.parquet", "--reason", "incomes have fallen")
     copy.run("score")
     assert copy.attempt("monitor").status == 3
     return Project.open(root)

@@ -49,6 +49,7 @@ def evaluate_challenger(book: Book, champion: Version, challenger: Version) -> G
             sample_weight=loans.weight,
             groups=loans.groups,
             swap=swap,
+            newly_inferred=bool(challenger.manifest.rejects and not champion.manifest.rejects),
         )
     )
     stated = {name: verdict.pop(name) for name in Gate.model_fields if name in verdict}

@@ -86,8 +86,13 @@ def compare_with_champion(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     swap: SwapSet | None = None,
+    newly_inferred: bool = False,
 ) -> GateVerdict:
-    """Compare two models on reserved loans, which neither was trained on."""
+    """Compare two models on reserved loans, which neither was trained on.
+
+    Reject inference gives up some fit to booked loans on purpose. Where it is `newly_inferred`, a
+    small loss is for a person to judge.
+    """
     outcome = np.asarray(bad, dtype=float)
     weight = np.ones(len(outcome)) if sample_weight is None else np.asarray(sample_weight, float)
     bads, goods = (int(((outcome == value) & (weight > 0)).sum()) for value in (1, 0))
@@ -105,13 +110,13 @@ def compare_with_champion(
     old_brier, new_brier = (float(np.average(e, weights=weight)) for e in (old_loss, new_loss))
     brier_error = standard_error_of_mean(new_loss - old_loss, sample_weight=weight, groups=groups)
 
-    findings = [_judge_ranking(ranking), _judge_level(old, new)]
+    findings = [_judge_ranking(ranking, newly_inferred), _judge_level(old, new)]
     if new_brier - old_brier > Z_99 * brier_error:
         words = (
             f"The challenger's PDs are further from the outcomes: Brier score {new_brier:.4f}"
             f" against {old_brier:.4f}."
         )
-        findings.append(_Finding(words, fails=True))
+        findings.append(_Finding(words, fails=not newly_inferred, needs_review=True))
     if swap is not None and swap.applications:
         findings.append(_judge_swap(swap))
     recalibration_helps = _is_off(old) and not _ranks_better(ranking)
@@ -218,7 +223,7 @@ def _ranks_better(ranking: DelongResult) -> bool:
     return ranking.auc_b - ranking.auc_a > _ONE_SIDED_95 * ranking.standard_error
 
 
-def _judge_ranking(ranking: DelongResult) -> _Finding:
+def _judge_ranking(ranking: DelongResult, newly_inferred: bool) -> _Finding:
     gain, doubt = 2 * (ranking.auc_b - ranking.auc_a), 2 * _ONE_SIDED_95 * ranking.standard_error
     figures = (
         f"Gini {2 * ranking.auc_b - 1:.3f} against the champion's {2 * ranking.auc_a - 1:.3f}"
@@ -227,7 +232,8 @@ def _judge_ranking(ranking: DelongResult) -> _Finding:
     if _ranks_better(ranking):
         return _Finding(f"The challenger ranks better: {figures}.")
     if gain < -min(doubt, _TOLERATED_GINI_LOSS):
-        return _Finding(f"The challenger ranks worse: {figures}.", fails=True)
+        fails = not newly_inferred or gain < -_MATERIAL_GINI_LOSS
+        return _Finding(f"The challenger ranks worse: {figures}.", fails, needs_review=True)
     if gain - doubt < -_MATERIAL_GINI_LOSS:
         return _Finding(
             f"The reserved loans are too few to rule out that the challenger ranks much worse:"

@@ -25,6 +25,7 @@ _DURATION = (
     r"(?i)^\s*(?:(?P<years>\d{1,3}) ?(?:y|yrs?|years?)\.?)?[ ,]*(?:and )?"
     r"(?:(?P<months>\d{1,4}) ?(?:m|mos?|mons?|mths?|months?)\.?)?\s*$"
 )
+_INFINITIES = {s + word: float(s + word) for s in ("", "+", "-") for word in ("inf", "infinity")}
 _PADDED = 5
 _SIGNS = pa.array(["", "+", "-", "()"])
 
@@ -88,7 +89,7 @@ def _parse_spellings(text: pa.Array, decimal: DecimalMark, words: Mapping[str, f
     numbers = spelled_numbers(text, decimal)
     others = pc.is_null(numbers)
     keys = [category_key(word) for word in text.filter(others).to_pylist()]
-    known = {"inf": float("inf"), "-inf": float("-inf"), **words}
+    known = {**_INFINITIES, **words}
     if set(keys) - BLANK_WORDS <= {"true", "false"} and numbers.null_count == len(numbers):
         known |= {"true": 1.0, "false": 0.0}
     codes = pa.array([known.get(key) for key in keys], pa.float64())

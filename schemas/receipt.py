@@ -57,6 +57,8 @@ class Receipt(Record):
     """The gate had too little to judge it by, and will look again."""
     sound: list[str] = []
     """The attributes that the gate found sound, or that a person accepted."""
+    reversals: int = 0
+    """The known outcomes that it changed, too few to hold it."""
     hold: Hold | None = None
     accepted: Action | None = None
     withdrawn: Action | None = None

@@ -128,7 +128,9 @@ def engine_of(exported):
     columns = {"bad": Column(role="target", type="number")}
     for one in exported.attributes:
         spec = (exported.model.attributes or {}).get(one.name, AttributeSpec())
-        codes = {key: getattr(spec, key) for key in ("no_answer", "no_information")}
+        codes = {
+            key: getattr(spec, key) for key in ("special_codes", "no_answer", "no_information")
+        }
         columns[one.name] = one.column or Column(type=one.bins.kind, **codes)
     # The lender's files have a decimal comma, which must not bear on a self-check's numbers.
     data = DataSettings(file="loans.csv", bad="1", good="0", decimal=",")

@@ -140,7 +140,9 @@ def test_the_users_own_expectations_hold_a_file_of_any_size(trained, application
     (file := trained.root / "expectations.json").write_text(json.dumps(suite))
     trained.send(applications[:5], "a.csv")
     trained.send(applications[5:10].assign(annual_income=6e6), "b.csv")
-    assert list(trained.attempt("score", "--json").json["held"]) == ["b.csv"]
+    held = trained.attempt("score", "--json").json["held"]
+    assert list(held) == ["b.csv"]
+    assert "fails in 5 of 5 rows" in held["b.csv"]
     file.write_text(json.dumps(suite).replace("annual_income", "income"))
     assert "cannot be run" in trained.refusal("score")
     for text in ("{", "[]", '{"expectations": [{"type": "expect_miracles"}]}'):

@@ -54,6 +54,10 @@ FAULTS = {
     ),
     "bads left out": (lambda r: r[~some_bads(r, 0.3)], "Likely cause: bad loans have left"),
     "a reversed flag": (lambda r: r.assign(bad=1 - r["bad"]), "the flag is reversed"),
+    "one month reversed": (
+        lambda r: r.assign(bad=r["bad"].where(r.index >= 240, 1 - r["bad"])),
+        "In one cohort of",
+    ),
     "no flag": (lambda r: r.assign(bad=0), "the flag was never set"),
 }
 
@@ -183,3 +187,15 @@ def test_a_version_built_with_a_withdrawn_file_is_not_promoted(scored, everyone)
 @pytest.mark.parametrize("command", ["train", "monitor", "compare"])
 def test_a_day_in_the_future_is_refused(trained, command):
     assert "is in the future" in trained.refusal(command, "--as-of", "2999-01-01")
+
+
+def test_reversals_that_come_a_few_at_a_time_add_up(scored, booked):
+    bads, each = (
+        booked[booked["bad"] == 1].sample(frac=1, random_state=0),
+        booked["bad"].sum() // 14,
+    )
+    scored.send(booked, "1.csv", "outcomes")
+    scored.send(bads[:each].assign(bad=0), "2.csv", "outcomes")
+    assert scored.attempt("monitor", "--json").json["held"] == {}
+    scored.send(bads[each : 2 * each].assign(bad=0), "3.csv", "outcomes")
+    assert f"Recent files have reversed {each} more" in scored.refusal("monitor")

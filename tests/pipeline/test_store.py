@@ -250,3 +250,14 @@ def test_status_says_what_needs_a_person(trained, applications):
     assert snapshot(trained.root) == before
     trained.clear_inbox()
     assert trained.run("status")["needs_a_person"] == []
+
+
+def test_a_row_that_a_new_contract_quarantines_keeps_its_one_decision(trained, applications):
+    trained.send(applications[:300], "a.csv")
+    trained.run("score")
+    trained.set(
+        "columns", "annual_income", max=applications["annual_income"][:300].nlargest(3).min()
+    )
+    assert trained.run("score")["quarantined"] == 2
+    record = trained.ledger().query("not rescore")
+    assert (len(record), record["decision"].count()) == (300, 300)

@@ -80,7 +80,11 @@ def rollback(
         from oddsmith.flows import promotion
 
         change = session.run(promotion.rollback, str(home.root), reason)
-    _show(Terminal(as_json), change.version, change)
+    from oddsmith.store import holds, registry
+
+    _show(terminal := Terminal(as_json), change.version, change)
+    for name in holds.taken_back(home, registry.read_manifest(home, change.version)):
+        terminal.say(f"It was built with {name}. Consider rolling back again.", "yellow")
 
 
 def _show(terminal: Terminal, champion: int, change: "Change | None") -> None:

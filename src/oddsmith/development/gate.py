@@ -18,7 +18,7 @@ _TOLERATED_GINI_LOSS = 0.02
 _MATERIAL_GINI_LOSS = 0.05
 _MATERIAL_ODDS_RATIO = 1.2
 
-_FAR_COUNT, _FAR_PD = 0.1, 0.15
+_FAR_COUNT, _FAR_PD, _FAR_SWAP = 0.1, 0.15, 0.25
 
 _ENOUGH_OUTCOMES = 30
 _LEAST_COVERAGE = 0.1
@@ -179,19 +179,22 @@ def swap_set(
 
 
 def describe_move(old: pd.DataFrame, new: pd.DataFrame, whom: str) -> str | None:
-    """Where two versions' `decision` or `pd` differ far on the same applicants. No label is used,
-    so wrong labels cannot hide it."""
+    """Where two versions' `decision` or `pd` differ far on the same applicants. It uses no
+    label."""
     figures = [
         ((d["decision"] == DECLINE).sum(), (d["decision"] != APPROVE).sum(), d["pd"].mean())
         for d in (old, new)
     ]
     before, after = np.array(figures)
-    if (np.abs(after - before) <= np.array([_FAR_COUNT, _FAR_COUNT, _FAR_PD]) * before).all():
+    let_in = ((old["decision"] != APPROVE) & (new["decision"] == APPROVE)).sum()
+    is_level = np.abs(after - before) <= np.array([_FAR_COUNT, _FAR_COUNT, _FAR_PD]) * before
+    if is_level.all() and let_in <= _FAR_SWAP * before[1]:
         return None
     return (
         f"On the same {len(old):,} {whom}, the challenger declines {after[0]:,.0f} and the champion"
         f" {before[0]:,.0f}; they approve {1 - after[1] / len(old):.1%} and"
         f" {1 - before[1] / len(old):.1%}, with mean PDs of {after[2]:.1%} and {before[2]:.1%}."
+        f" It approves {let_in:,} whom the champion does not."
         " Wrong outcomes would do this too, so promoting it needs a stated reason."
     )
 

@@ -261,6 +261,8 @@ def _check_classes(
             " outcome. If the outcomes are final, set data.outcomes_final = true in"
             f" {project.settings_file}; otherwise see outcomes.window_months and data.not_booked."
         )
+    if months := project.settings.store.keep_months:
+        remedy += f" Loans over {months} months old are pruned, by store.keep_months."
     raise InputError(
         f"{received.history.receipt.source} gives {counts.bads:,} bad and {goods:,} good loans to"
         " train on, and at least"

@@ -80,7 +80,8 @@ def find_status(project: Project) -> Status:
         ].tolist()
     if manifest:
         needs += [
-            f"The champion was built with {name}. Run `oddsmith train`."
+            f"The champion was built with {name}. Run `oddsmith rollback`, or train and promote"
+            " another."
             for name in holds.taken_back(project, manifest)
         ]
         try:

@@ -205,6 +205,10 @@ def _standing(manifest: Manifest, champion: int | None) -> Iterator[Line]:
     force = f'`oddsmith promote {number} --force --reason "..."` overrules that.'
     if number == champion:
         yield Line(f"Version {number} is the champion.", "heading")
+    elif gate is None and champion is not None and number < champion and not manifest.too_good:
+        yield Line(
+            f"Version {champion} is the champion. `oddsmith rollback` restores earlier ones."
+        )
     elif manifest.too_good:
         yield Line(f"Version {number} was not made champion. {TOO_GOOD} {force}", "warning")
     elif gate is not None and not gate.passed:

@@ -112,14 +112,14 @@ def _own_findings(book: Book, batch: Batch, positions: Integers) -> Iterator[Fin
         columns = contract.names("id", "date", "attribute", "protected")
         rows = _rows(batch, contract, columns, _drawn(positions, _MOST_OWN_ROWS))
         unmet = applications.unmet(
-            suite, rows.astype(dict.fromkeys(rows.select_dtypes("category"), object))
+            suite, rows.astype(dict.fromkeys(rows.select_dtypes("category"), object)), counted=True
         )
     except (json.JSONDecodeError, UnicodeError, InputError) as error:
         raise InputError(f"{path} is not a suite of expectations. {error}") from None
-    for expectation, was_run in unmet:
-        fault = (
-            "is not met" if was_run else "cannot be run; check its column and that column's type"
-        )
+    for expectation, failing in unmet:
+        fault = f"fails in {failing:,} of {len(rows):,} rows" if failing else "is not met"
+        if failing is None:
+            fault = "cannot be run; check its column and that column's type"
         yield Finding(pattern="own", words=f"In {path.name}, {_named(expectation)} {fault}.")
 
 

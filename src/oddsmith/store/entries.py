@@ -83,7 +83,8 @@ def find_entries(project: Project, applicant: str) -> list[Entry]:
         form = f" The project has no id column, so write {records[-1].source}:1." if no_id else ""
         raise InputError(
             "That id is not in the ledger. Only inbox scores are stored: put the applicant's file"
-            f" in {project.inbox('applications')} and run `oddsmith score`.{form}"
+            f" in {project.inbox('applications')} and run `oddsmith score`.{form} A row that was"
+            " held, withdrawn or pruned has no decision: see `oddsmith status`."
         )
     if (
         len(sources := {entry.record.content for entry in entries if not entry.record.id_column})

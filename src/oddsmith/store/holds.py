@@ -130,8 +130,7 @@ def _message(name: str, kind: InboxKind, batch: Batch) -> str:
     assert receipt.hold is not None
     return (
         f"{describe_hold(f'inbox/{kind}/{receipt.source}', receipt.hold, receipt.rows)}\n"
-        f"If it is wrong, send it again corrected, or run `oddsmith withdraw {typed} --reason"
-        ' "..."`.'
+        f'If it is wrong, run `oddsmith withdraw {typed} --reason "..."` and send it corrected.'
         f' If it is right, run `oddsmith accept {typed} --reason "..."`.'
     )
 

@@ -25,7 +25,7 @@ from oddsmith.store.versions import Version
 from oddsmith.validation.outcomes import INCOMPLETE, WORDS, Evidence, Tally, find_faults
 from oddsmith.validation.rows import Validated
 
-_MOST_COMPARED, _NEARLY = 50_000, 0.1
+_MOST_COMPARED, _NEARLY, _LATELY_DAYS = 50_000, 0.1, 30
 
 # `told` is what the file has to say of each loan; a later row corrects an earlier one.
 _TOLD = """
@@ -95,7 +95,11 @@ class _Gate:
             ) AS decided USING (source, position)""",
             [APPROVE],
         )
-        self._champion = champion
+        self._champion, self._reversed = champion, 0
+        since = dt.datetime.now(dt.UTC) - dt.timedelta(days=_LATELY_DAYS)
+        for receipt in (batch.receipt for batch, _ in loans.outcome_sources):
+            is_past = receipt.accepted or receipt.received_at < since
+            self._reversed = 0 if is_past else self._reversed + receipt.reversals
 
     def judge(self, batch: Batch) -> Batch:
         progress.report(f"Checking {batch.receipt.source}")
@@ -116,7 +120,8 @@ class _Gate:
             UPDATE book SET bad = coalesce(says, bad), booked = after.booked,
                 reported = after.reported FROM after WHERE named AND after.loan = book.loan""")
         is_early = evidence.unmatched.rows > len(evidence.loans)
-        return holds.judged(batch, None, provisional=is_early)
+        self._reversed += (reversals := evidence.cured + evidence.defaulted_late)
+        return holds.judged(batch, None, provisional=is_early, reversals=reversals)
 
     def _evidence(self, batch: Batch, validated: Validated) -> Evidence:
         one, share = self._loans.one, self._loans.rule.mature_share
@@ -126,12 +131,14 @@ class _Gate:
         unreported = f"""SELECT pd FROM after JOIN {reach} USING (part)
             WHERE {completes} AND covered >= {share - _NEARLY} AND booked AND NOT reported"""
         failing = validated.failing and parquet_files([validated.failing])
-        reversals = one("""
+        cured, defaulted_late, known_bads = one("""
             SELECT count(*) FILTER (was = 1 AND says = 0),
                 count(*) FILTER (was = 0 AND says = 1 AND in_window IS NOT true),
                 count(*) FILTER (was = 1) FROM after""")
         return Evidence(
-            self._run("SELECT says AS bad, pd, declined FROM after WHERE says IS NOT NULL").df(),
+            self._run(
+                "SELECT says AS bad, part, pd, declined FROM after WHERE says IS NOT NULL"
+            ).df(),
             self._new_words(batch) if validated.unknown_outcomes else {},
             Tally(*one(f"SELECT count({OUTCOME}), count(*) FILTER ({OUTCOME} = 1) FROM {failing}"))
             if failing
@@ -142,7 +149,10 @@ class _Gate:
             ),
             self._run(unreported).df(),
             completes,
-            *reversals,
+            cured,
+            defaulted_late,
+            known_bads,
+            lately=Tally(self._reversed, *one("SELECT count(*) FROM book WHERE bad = 1")),
         )
 
     def _add_pds(self) -> None:

@@ -242,18 +242,18 @@ def _with_rescores(book: Book, jobs: list[Job], earlier: list[Scoring]) -> list[
         for place, job in enumerate(jobs)
     )
     waiting = f"""
-        SELECT sequence, content, position, id, date
+        SELECT sequence, content, position, id, date, valid
             FROM {parquet_files(job.validated.keys for job in jobs)}
-        JOIN (VALUES {listed}) AS f(place, sequence, content) ON place = file_index WHERE valid"""
+        JOIN (VALUES {listed}) AS f(place, sequence, content) ON place = file_index"""
     reread = {
         s.record.content
         for s in earlier
         if s.record.contract != jobs[0].validated.reader.reading.contract
     }
-    scores = (
-        f"SELECT sequence, content, position, id, date FROM ({scores_sql(earlier)}) UNION ALL"
-        f" {waiting}"
-    )
+    # A quarantined row may repeat an earlier score, but is no score itself.
+    scores = f"""
+        SELECT sequence, content, position, id, date FROM ({scores_sql(earlier)}) UNION ALL
+        SELECT if(valid, sequence, NULL), content, position, id, date FROM ({waiting})"""
     found = find_rescores(
         book.database, waiting, scores, sorted(reread & {job.batch.receipt.content for job in jobs})
     )

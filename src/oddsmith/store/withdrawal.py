@@ -79,7 +79,10 @@ def _remark(book: Book, remaining: list[Scoring]) -> Iterator[tuple[Scoring, lis
         still = pa.array(rescores.get(record.sequence, []), pa.int64())
         for path in scoring.parts():
             scores = tables.read_arrow(path)
-            rescore = pc.and_(scores["rescore"], pc.is_in(scores[POSITION], still))
+            rescore = pc.and_(
+                scores["rescore"],
+                pc.or_(pc.is_in(scores[POSITION], still), pc.is_null(scores["pd"])),
+            )
             if changed := np.count_nonzero(scores["rescore"]) - np.count_nonzero(rescore):
                 scores = scores.set_column(scores.column_names.index("rescore"), "rescore", rescore)
                 drafts.append(write_part(scores, book.scratch / str(record.sequence) / path.name))

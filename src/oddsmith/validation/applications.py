@@ -41,8 +41,12 @@ class Sound:
     of_booked_loans: bool = False
 
 
-def unmet(suite: Suite, rows: pd.DataFrame) -> list[tuple[dict[str, Any], bool]]:
-    return list(sidecar.call("oddsmith.validation.expectations:unmet_expectations", suite, rows))
+def unmet(
+    suite: Suite, rows: pd.DataFrame, *, counted: bool = False
+) -> list[tuple[dict[str, Any], int | None]]:
+    return list(
+        sidecar.call("oddsmith.validation.expectations:unmet_expectations", suite, rows, counted)
+    )
 
 
 def find_breaks(
@@ -89,10 +93,22 @@ def find_breaks(
         return None
     wholly = _misaligned(broken) | {name for name in broken if breaks.RECODED in broken[name]}
     changed = _share_changed(rows, engine, {name: compared[name] for name in broken}, wholly)
+    # One column out of step takes its partners with it. The one that has lost most is named.
+    apart = sorted(
+        _misaligned(broken), key=lambda name: fits[name] - profile.columns[name].agreement
+    )
+    echoes = [
+        name
+        for place, name in enumerate(apart)
+        if len(broken[name]) == 1
+        and set(apart[:place]).intersection(profile.columns[name].partners)
+    ]
     findings = [
         Finding(subjects=[name], pattern=found[0], words=describe_break(name, found[0], compared))
         for name, found in broken.items()
+        if name not in echoes
     ]
+    findings[0].subjects += echoes
     return Hold(findings=findings, decisions_changed=math.ceil(changed * of))
 
 

@@ -36,6 +36,7 @@ _PILES = ((0.07, 4.0), (0.13, 2.0))
 _COMMON_VALUE_RISE, _END = 0.15, 0.02
 _FAR_RISE, _NEW_CODES_RISE = 0.02, 0.2
 _EMPTIED_SHARE, _EMPTIED_TO = 0.1, 0.1
+_LEAST_EXPECTED = 4
 _GROSS_INDEX, _RECODED_INDEX = 0.7, 0.1
 _LEAST_BOOKED = 0.2
 _PILE_WIDTH, _FEW_VALUES = 0.025, 12
@@ -135,7 +136,8 @@ class Comparison:
         piled = sharp | (wide & ((cell == 0) | is_number))
         # A value that was usual before, such as a category or a price, can grow in its own right.
         piled &= (cell == 0) | (is_number and self._piles_at_an_end) | (rise >= _COMMON_VALUE_RISE)
-        emptied = (before > 0) & (now <= _EMPTIED_TO * before)
+        # In a small file, many a rare category is absent by chance.
+        emptied = (before * len(self.cells) >= _LEAST_EXPECTED) & (now <= _EMPTIED_TO * before)
         constant = now.max() >= 0.995 and before[now.argmax()] <= 0.97
         lost = before[emptied].sum()
         new_codes = rise[first] >= _NEW_CODES_RISE or (lost >= 0.02 and rise[first] >= lost / 2)

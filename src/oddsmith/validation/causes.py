@@ -20,7 +20,8 @@ def describe_break(name: str, pattern: str, compared: Mapping[str, Comparison]) 
         return (
             f"{name} no longer goes with {', '.join(one.reference.partners)}, as it did before."
             " Likely"
-            " cause: its rows are out of step with the others, or its scale is reversed."
+            " cause: it or they are in other rows' places, or a scale is reversed. If it is they,"
+            " more decisions change than are counted here."
         )
     now, before = _looks(one)
     return (
@@ -54,7 +55,7 @@ def _looks(one: Comparison) -> tuple[str, str]:
         numbers, earlier = one.values.to_numpy(float)[atoms == OTHER], np.array(profile.quantiles)
         value, share = _commonest(one)
         if share >= 0.05:
-            now.append(f"{share:.0%} at {value:.4g}")
+            now.append(f"{share:.0%} at {float(f'{value:.4g}'):,.10g}")
             before.append(
                 f"{np.isclose(earlier, value, rtol=1e-4).mean() * known[OTHER]:.0%} there"
                 if len(earlier)
@@ -99,12 +100,11 @@ def _cause(name: str, pattern: str, compared: Mapping[str, Comparison]) -> str:
             )
             if Comparison(scaled, one.reference, one.reference_rows).index < 2 * _ALIKE_INDEX:
                 return f"a change of units, to about {float(f'{factor:.2g}'):,.10g} times as much"
-    if (
-        one.reference.is_number
-        and pattern != breaks.BLANKS
-        and _commonest(one)[1] >= 0.05 + 0.5 * one.before[len(one.reference.shares) + 1]
-    ):
-        return "a default value, in place of the real one"
+    if one.reference.is_number and pattern in (breaks.DEFAULT, breaks.FAR, breaks.SHIFT):
+        first, rise = len(one.reference.shares), one.now - one.before
+        if max(_commonest(one)[1], *rise[1:first], 0) >= max(0.05, rise.max() / 2):
+            return "a default value, in place of the real one"
+        pattern = breaks.FAR if pattern == breaks.DEFAULT else pattern
     return {
         breaks.BLANKS: "a source that failed for some rows",
         breaks.NEW_CODES: "new codes for the categories",

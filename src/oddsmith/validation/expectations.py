@@ -23,19 +23,27 @@ _one_at_a_time = threading.Lock()
 
 
 def unmet_expectations(
-    suite: dict[str, Any], rows: pd.DataFrame
-) -> list[tuple[dict[str, Any], bool]]:
-    """Each expectation that the rows do not meet, and whether it could be run at all."""
+    suite: dict[str, Any], rows: pd.DataFrame, counted: bool
+) -> list[tuple[dict[str, Any], int | None]]:
+    """Each expectation that the rows do not meet, with the rows that fail it.
+
+    That is 0 where it is not about rows, and None where it could not be run.
+    """
     with _one_at_a_time:
         batch = new_batch_definition().get_batch({"dataframe": rows})
         try:
             loaded = gx.ExpectationSuite(name="oddsmith", expectations=suite["expectations"])
         except (GreatExpectationsError, ValueError, TypeError, KeyError) as error:
             raise InputError(f"Great Expectations says: {error}") from None
-        # Any fuller result would quote the values that failed.
-        results = batch.validate(loaded, result_format="BOOLEAN_ONLY").results
+        # A fuller result is slower, and quotes the values that failed. Only their count leaves.
+        results = batch.validate(
+            loaded, result_format="BASIC" if counted else "BOOLEAN_ONLY"
+        ).results
     return [
-        (result.expectation_config.to_json_dict(), not _raised(result.exception_info))
+        (
+            result.expectation_config.to_json_dict(),
+            None if _raised(result.exception_info) else result.result.get("unexpected_count", 0),
+        )
         for result in results
         if not result.success
     ]

@@ -15,7 +15,7 @@ from oddsmith.schemas.receipt import Finding
 WORDS = "unknown words"
 NO_BADS, LEFT_OUT = INCOMPLETE = ("no bads", "bads left out")
 
-_SURE, _LIKELY = 1e-4, 0.01
+_SURE, _LIKELY, _MIRRORED = 1e-4, 0.01, 0.05
 _MATERIAL = 0.05
 _LEAST_REVERSED, _REVERSED_SHARE = 10, 0.1
 _LEAST_SHARING, _MOST_WORDS, _LONGEST_WORD = 3, 5, 40
@@ -36,7 +36,8 @@ class Evidence:
     """One outcome file, set against the loans that it names."""
 
     loans: pd.DataFrame
-    """Those that it gives an outcome: `bad`, and where they are known, `pd` and `declined`."""
+    """Those that it gives an outcome: `bad`, `part` (its cohort) and, where they are known, `pd`
+    and `declined`."""
     words: Mapping[str, int]
     """The rows of each new word that means neither bad, good nor not booked."""
     quarantined: Tally
@@ -50,6 +51,8 @@ class Evidence:
     """Loans known as good that it calls bad, with no date inside their window."""
     known_bads: int
     """Before this file, in the cohorts that it touches."""
+    lately: Tally
+    """The outcomes that recent files have reversed, as `rows`, and all the `bads` known."""
 
 
 def find_faults(file: Evidence, window_months: int) -> Iterator[Finding]:
@@ -58,9 +61,12 @@ def find_faults(file: Evidence, window_months: int) -> Iterator[Finding]:
     yield from _dropped(file, used)
     yield from _reversals(file, window_months)
     scored = file.loans.dropna(subset="pd")
-    if finding := _reversed_flag(scored):
-        yield finding
-        return
+    mostly_bad = scored[scored.groupby("part")["bad"].transform("mean") > 0.5]
+    parts = [part for _, part in mostly_bad.groupby("part") if scored["bad"].mean() <= 0.5]
+    for some, trials in [(scored, 1), *((part, len(parts)) for part in parts)]:
+        if finding := _reversed_flag(some, trials, of=len(scored)):
+            yield finding
+            return
     yield from _declined_as_good(scored)
     yield from _one_class(file, scored)
     yield from _bads_left_out(file.unreported["pd"].dropna(), scored)
@@ -99,26 +105,32 @@ def _dropped(file: Evidence, used: Tally) -> Iterator[Finding]:
 
 
 def _reversals(file: Evidence, window_months: int) -> Iterator[Finding]:
-    if file.cured + file.defaulted_late >= max(_LEAST_REVERSED, _REVERSED_SHARE * file.known_bads):
+    own, lately = file.cured + file.defaulted_late, file.lately
+    counts = (own, file.known_bads), (own + lately.rows, lately.bads)
+    if own and any(n >= max(_LEAST_REVERSED, _REVERSED_SHARE * bads) for n, bads in counts):
+        others = f" Recent files have reversed {lately.rows:,} more." if lately.rows else ""
         yield Finding(
             pattern="reversals",
             words=f"It turns {file.cured:,} known bad loans good and {file.defaulted_late:,} known"
-            f" good loans bad, where {file.known_bads:,} were bad. An outcome says whether a loan"
+            f" good loans bad, where {file.known_bads:,} were bad.{others} An outcome says whether"
+            " a loan"
             f" ever went bad in its first {window_months} months. A loan that has cured stays bad."
             " One that went bad later stays good, unless outcomes.window_months is raised. If the"
             " earlier outcomes were mistakes, accept this file.",
         )
 
 
-def _reversed_flag(scored: pd.DataFrame) -> Finding | None:
+def _reversed_flag(scored: pd.DataFrame, trials: int, *, of: int) -> Finding | None:
     bad = scored["bad"] == 1
     chance = _chance_of_riskier(scored["pd"][~bad], scored["pd"][bad])
     mirrors = bad.mean() > 0.5 and abs(special.logit([bad.mean(), scored["pd"].mean()]).sum()) < 0.7
-    if chance > (0.05 if mirrors else _SURE):
+    if chance * trials > (_MIRRORED if mirrors else _SURE):
         return None
+    where = "In it" if len(scored) == of else f"In one cohort of {len(scored):,} loans"
     return Finding(
         pattern="reversed",
-        words=f"Its bad loans had lower PDs than its good ones ({scored['pd'][bad].mean():.1%}"
+        words=f"{where}, the bad loans had lower PDs than the good ones"
+        f" ({scored['pd'][bad].mean():.1%}"
         f" against {scored['pd'][~bad].mean():.1%}), and {bad.mean():.0%} are bad. Likely cause:"
         " the flag is reversed.",
     )

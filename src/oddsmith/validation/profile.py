@@ -136,7 +136,7 @@ def limits_of(low: float, middle: float, high: float) -> tuple[float, float]:
 
     def reach(end: float, other: float) -> float:
         tail = max(abs(end - middle), abs(end - other) / 4) or abs(end) or 1
-        return tail * (min(max(abs(end / middle), 1), 4) if middle else 4)
+        return tail * (min(max(abs(end / middle) - 0.7, 0.5), 4) if middle else 4)
 
     below = low - reach(low, high)
     return float(f"{max(below, 0) if low >= 0 else below:.3g}"), float(

@@ -27,11 +27,11 @@ def test_a_released_store_scores_as_it_did(released):
     scores = released.scores_of(applicants)
     for column in ("score", "grade", "decision"):
         assert scores[column].fillna("").tolist() == expected[column].fillna("").tolist()
-    # The release gave the attribute's name alone, and gave it for under half a point too.
+    # Format 1 gave the attribute's name alone, and gave it for under half a point too.
     given = scores["reason_1"].notna()
     assert given[scores["decision"] == "decline"].all()
     named = scores["reason_1"].str.split().str[0]
-    assert named[given].tolist() == expected["reason_1"][given].tolist()
+    assert named[given].tolist() == expected["reason_1"].str.split().str[0][given].tolist()
     booster = load_version(released.root).models.booster
     assert booster.points(applicants) == pytest.approx(expected["booster_score"], abs=1e-9)
 

@@ -70,6 +70,12 @@ def _gate(manifest: Manifest) -> Iterator[Finding]:
         return
     if not gate.passed:
         yield Finding("bad", "challenger", f"It fails the gate against version {gate.against}.")
+    elif gate.needs_reason:
+        words = (
+            f"It would decide far otherwise than version {gate.against}. Wrong outcomes could be"
+            " why, so promoting it needs a stated reason."
+        )
+        yield Finding("warning", "challenger", words)
     elif gate.needs_review:
         words = f"It passes the gate against version {gate.against}, but a person must review it."
         yield Finding("warning", "challenger", words)

@@ -29,7 +29,7 @@ LEAST_ROWS, SAMPLE_ROWS = 100, 5_000
 _LEAST_CHANGED = {True: 0.004, False: 0.01}
 """By whether the break is one that no drift could be."""
 _LEAST_REDRAWN = 2_000
-_MOST_DECLINED, _SELDOM_BLANK, _DIFFERENT_P = 0.8, 0.1, 1e-3
+_MOST_DECLINED, _SELDOM_BLANK, _DIFFERENT_P, _DIFFERENT_AUC = 0.8, 0.1, 1e-3, 0.1
 _NEARER = 0.7
 
 
@@ -156,8 +156,9 @@ def _is_blank_for_others(
     if not others or column.now[0] > _MOST_DECLINED or column.before[0] > _SELDOM_BLANK:
         return False
     blank, ranks = column.cells == 0, ranks_of(rows, others)
-    chances = stats.mannwhitneyu(ranks[blank], ranks[~blank]).pvalue
-    return bool((chances < _DIFFERENT_P / len(chances)).any())
+    found = stats.mannwhitneyu(ranks[blank], ranks[~blank])
+    gaps = np.abs(found.statistic / blank.sum() / (~blank).sum() - 0.5)
+    return bool(((found.pvalue < _DIFFERENT_P / len(gaps)) & (gaps >= _DIFFERENT_AUC)).any())
 
 
 def _share_changed(

@@ -38,7 +38,7 @@ _FAR_RISE, _NEW_CODES_RISE = 0.02, 0.2
 _EMPTIED_SHARE, _EMPTIED_TO = 0.1, 0.1
 _LEAST_EXPECTED = 4
 _GROSS_INDEX, _RECODED_INDEX = 0.7, 0.1
-_LEAST_BOOKED = 0.2
+_LEAST_BOOKED, _LONGEST_TAIL = 0.2, 10
 _PILE_WIDTH, _FEW_VALUES = 0.025, 12
 _LEAST_AGREEMENT, _AGREEMENT_KEPT, _AGREEMENT_Z = 0.18, 0.4, 4.0
 
@@ -194,7 +194,9 @@ class Comparison:
         is_far = self._cells_of(numbers) == self._first
         between = ((numbers < known[0]) | (numbers > known[-1])) & ~is_far
         commonest = np.unique(numbers[is_far], return_counts=True)[1].max(initial=0)
-        return bool(between.sum() >= is_far.sum() / 3 >= commonest)
+        wild = np.abs(numbers) > _LONGEST_TAIL * max(np.abs(known).max(), 1)
+        is_near = wild.sum() <= is_far.sum() / 10
+        return bool(is_near and between.sum() >= is_far.sum() / 3 >= commonest)
 
     @property
     def index(self) -> float:

@@ -6,6 +6,7 @@ twelve months after approval.
 """
 
 import argparse
+import contextlib
 import datetime as dt
 import json
 import subprocess
@@ -50,6 +51,9 @@ def replay(data: Path, project: Path) -> None:
     later, inbox = loans[~early], project / "inbox"
     later.drop(columns="bad").to_parquet(inbox / "applications" / "later.parquet", index=False)
     later[["loan_id", "bad"]].to_parquet(inbox / "outcomes" / "later.parquet", index=False)
+    with contextlib.suppress(SystemExit, subprocess.CalledProcessError):
+        oddsmith(project, "score")  # The gate holds the file, as its codes differ from 2000's.
+    oddsmith(project, "accept", "later.parquet", "--reason", "the codes have changed")
     oddsmith(project, "score")
     kinds = set()
     print("as of        cohort    Gini  baseline  predicted  observed")

@@ -2,8 +2,9 @@
 
 import datetime as dt
 import tempfile
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from oddsmith.store.erased import without_the_erased
 from oddsmith.store.project import INBOX_KINDS, FileKind, InboxKind, Project
 from oddsmith.store.received import RECEIPT, Batch, write_cells
 from oddsmith.store.records import as_json, hashes_in, read_record
+
+_WRITERS = 2
 
 
 class FileChangedError(InputError):
@@ -61,12 +64,18 @@ def read_file(book: Book, path: Path, reading: Reading, *, ad_hoc: bool = False)
 def copy_cells(path: Path, contract: Contract, folder: Path) -> Receipt:
     signature = files.file_signature(path)
     source, rows, texts = open_against(path, contract), 0, set[str]()
-    for number, block in enumerate(cells_to_keep(source, contract)):
-        block = block.append_column(PLACE, [np.arange(rows + 1, rows + 1 + len(block))])
-        write_cells(block, folder / f"cells-{number:05}.parquet")
-        rows += len(block)
-        texts.update(name for name in block.column_names if is_text(block[name]))
-    sha256 = files.content_hash(path)
+    # Two blocks are written at a time, while the next is read.
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        sha256, writing = pool.submit(files.content_hash, path), deque[Future[Path]]()
+        for number, block in enumerate(cells_to_keep(source, contract)):
+            block = block.append_column(PLACE, [np.arange(rows + 1, rows + 1 + len(block))])
+            if len(writing) == _WRITERS:
+                writing.popleft().result()
+            writing.append(pool.submit(write_cells, block, folder / f"cells-{number:05}.parquet"))
+            rows += len(block)
+            texts.update(name for name in block.column_names if is_text(block[name]))
+    for written in writing:
+        written.result()
     if files.file_signature(path) != signature:
         raise FileChangedError(
             f"{path} changed while it was being read. Run again once it is whole."
@@ -74,7 +83,7 @@ def copy_cells(path: Path, contract: Contract, folder: Path) -> Receipt:
     return Receipt(
         sequence=0,
         source=path.name,
-        sha256=sha256,
+        sha256=sha256.result(),
         signature=signature,
         received_at=dt.datetime.now(dt.UTC),
         rows=rows,

@@ -16,7 +16,7 @@ WORDS = "unknown words"
 NO_BADS, LEFT_OUT = INCOMPLETE = ("no bads", "bads left out")
 
 _SURE, _LIKELY, _MIRRORED = 1e-4, 0.01, 0.05
-_MATERIAL = 0.05
+_MATERIAL, _MOST_RANKED = 0.05, 50_000
 _LEAST_REVERSED, _REVERSED_SHARE = 10, 0.1
 _LEAST_SHARING, _MOST_WORDS, _LONGEST_WORD = 3, 5, 40
 
@@ -190,5 +190,6 @@ def _chance_of_fewer(one: Tally, other: Tally) -> float:
 def _chance_of_riskier(one: "pd.Series[float]", other: "pd.Series[float]") -> float:
     if one.empty or other.empty:
         return 1.0
+    one, other = (side[:: 1 + len(side) // _MOST_RANKED] for side in (one, other))
     found = stats.mannwhitneyu(one, other, alternative="greater", method="asymptotic")
     return float(np.nan_to_num(found.pvalue, nan=1))

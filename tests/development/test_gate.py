@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from oddsmith.development.gate import compare_with_champion, swap_set
+from oddsmith.development.gate import compare_with_champion, describe_move, swap_set
 
 ROWS = 8_000
 
@@ -94,3 +94,25 @@ def test_approving_a_level_with_no_outcomes_needs_review_and_names_the_attribute
     verdict = judge(bad, truth, truth, swap=swap)
     assert verdict.needs_review
     assert "by their channel" in verdict.findings[-1]
+
+
+@pytest.mark.parametrize(
+    ("declined", "mean_pd", "is_far"),
+    [
+        (range(100), 0.1, False),
+        (range(110), 0.11, False),
+        (range(111), 0.1, True),
+        (range(100), 0.12, True),
+        (range(25, 125), 0.1, False),
+        (range(26, 126), 0.1, True),
+    ],
+)
+def test_a_move_is_far_by_its_declines_its_mean_pd_or_those_that_it_lets_in(
+    declined, mean_pd, is_far
+):
+    def decided(rows, pds):
+        decision = np.where(np.isin(np.arange(1000), rows), "decline", "approve")
+        return pd.DataFrame({"decision": decision, "pd": pds})
+
+    moved = describe_move(decided(range(100), 0.1), decided(declined, mean_pd), "applicants")
+    assert (moved is not None) == is_far

@@ -17,6 +17,7 @@ def approved(lender, everyone, version=None):
     return (load_version(lender.root, version).score(everyone)["decision"] != "decline").mean()
 
 
+@pytest.mark.slow
 def test_an_approval_rate_counts_the_rows_that_were_not_booked(fresh, sides):
     everyone, booked = sides
     fresh.start(everyone.assign(bad=everyone["bad"].astype(str).where(booked, "no")), "--good", "0")
@@ -27,6 +28,7 @@ def test_an_approval_rate_counts_the_rows_that_were_not_booked(fresh, sides):
     assert approved(fresh, everyone) == pytest.approx(0.5, abs=0.025)
 
 
+@pytest.mark.slow
 def test_adding_reject_inference_is_judged_on_what_was_meant(fresh, sides):
     everyone, booked = sides
     fresh.start(everyone[booked], "--id", "loan_id").set("booster", max_trees=20)

@@ -81,6 +81,7 @@ def test_the_corrected_file_replaces_the_held_one(trained, applications):
     assert "2 received files" in trained.refusal("withdraw", "today.csv", "--reason", "zeros")
 
 
+@pytest.mark.slow
 def test_a_withdrawn_file_can_be_brought_back(trained, applications):
     trained.send(applications, "a.csv")
     trained.run("score")
@@ -90,6 +91,7 @@ def test_a_withdrawn_file_can_be_brought_back(trained, applications):
     assert trained.ledger()["rescore"].tolist() == [False] * len(applications)
 
 
+@pytest.mark.slow
 def test_training_learns_nothing_from_a_held_file(trained, applications):
     trained.send(applications.assign(bureau_score=0), "a.csv")
     trained.send(applications[["loan_id", "bad"]], "o.csv", "outcomes")
@@ -98,6 +100,7 @@ def test_training_learns_nothing_from_a_held_file(trained, applications):
     assert list(outcome.json["held"]) == ["a.csv"]
 
 
+@pytest.mark.slow
 def test_people_are_told_once(trained, applications):
     told = []
 
@@ -153,6 +156,7 @@ def test_the_users_own_expectations_hold_a_file_of_any_size(trained, application
 
 
 @pytest.mark.parametrize("role", ["protected", "ignored"])
+@pytest.mark.slow
 def test_a_column_that_is_no_longer_an_attribute_decides_nothing(trained, applications, role):
     trained.set("columns", "housing", role=role)
     trained.send(applications, "a.csv")
@@ -172,6 +176,7 @@ def test_a_column_that_is_no_longer_an_attribute_decides_nothing(trained, applic
 
 
 @pytest.mark.parametrize("served", ["scorecard", "booster"])
+@pytest.mark.slow
 def test_an_approval_that_hangs_on_a_far_value_is_referred(trained, applications, served):
     if served == "booster":
         trained.set("training", model="booster")

@@ -81,12 +81,14 @@ def test_the_declined_reported_as_good_train_nothing(scored, everyone):
     assert "applicants who were declined" in outcome.stderr
 
 
+@pytest.mark.slow
 def test_a_reversed_flag_is_held_though_the_loans_were_never_scored(trained, applications):
     trained.send(applications, "a.csv")
     trained.send(applications[["loan_id"]].assign(bad=1 - applications["bad"]), "o.csv", "outcomes")
     assert "the flag is reversed" in trained.refusal("train")
 
 
+@pytest.mark.slow
 def test_outcomes_that_come_before_their_loans_are_judged_once_those_arrive(trained, applications):
     trained.send(applications[["loan_id"]].assign(bad=1 - applications["bad"]), "o.csv", "outcomes")
     assert trained.run("monitor")["held"] == {}
@@ -103,6 +105,7 @@ def test_bad_news_is_an_alarm(scored, booked, rate):
     assert (outcome.status, outcome.json["held"]) == (3, {})
 
 
+@pytest.mark.slow
 def test_sound_files_pass_however_they_are_cut(scored, everyone, booked):
     declined = everyone[everyone["decision"] != "approve"][["loan_id", "bad"]]
     parts = booked[booked["bad"] == 1], booked[booked["bad"] == 0], declined, booked[:500]
@@ -112,6 +115,7 @@ def test_sound_files_pass_however_they_are_cut(scored, everyone, booked):
     assert (result["held"], result["outcomes"]["used"]) == ({}, len(everyone))
 
 
+@pytest.mark.slow
 def test_a_word_is_let_in_by_the_contract(scored, booked):
     scored.send(written_off(booked), "o.csv", "outcomes")
     scored.refusal("monitor")
@@ -119,6 +123,7 @@ def test_a_word_is_let_in_by_the_contract(scored, booked):
     assert scored.run("monitor")["outcomes"]["used"] == len(booked)
 
 
+@pytest.mark.slow
 def test_an_accepted_word_holds_no_later_file(scored, booked):
     open_loans = booked.assign(bad=booked["bad"].astype(str).mask(booked.index % 30 == 0, "open"))
     scored.send(open_loans[:1200], "1.csv", "outcomes")
@@ -129,6 +134,7 @@ def test_an_accepted_word_holds_no_later_file(scored, booked):
 
 
 @pytest.mark.parametrize(("was", "words"), [(1, "turns 100 known bad"), (0, "and 100 known good")])
+@pytest.mark.slow
 def test_many_reversals_are_held(scored, booked, was, words):
     scored.send(booked, "1.csv", "outcomes")
     scored.send(booked[booked["bad"] == was][:100].assign(bad=1 - was), "2.csv", "outcomes")
@@ -137,6 +143,7 @@ def test_many_reversals_are_held(scored, booked, was, words):
     assert "has cured stays bad" in said
 
 
+@pytest.mark.slow
 def test_defaults_dated_inside_the_window_are_news(scored, booked, applications):
     dated = booked.merge(applications[["loan_id", "applied_on"]])
     day = pd.to_datetime(dated.pop("applied_on"))
@@ -146,6 +153,7 @@ def test_defaults_dated_inside_the_window_are_news(scored, booked, applications)
     assert scored.attempt("monitor", "--json").json["held"] == {}
 
 
+@pytest.mark.slow
 def test_with_no_dates_a_file_whose_bads_alone_are_listed_is_not_mature(fresh, loans):
     loans = loans.drop(columns="applied_on")
     fresh.start(loans[:3000], "--id", "loan_id").set("booster", max_trees=20)
@@ -156,6 +164,7 @@ def test_with_no_dates_a_file_whose_bads_alone_are_listed_is_not_mature(fresh, l
     assert (result["trained"], result["counts"]["not_mature"]) == (False, 3000)
 
 
+@pytest.mark.slow
 def test_an_old_extracts_last_cohorts_are_not_mature(fresh):
     loans = portfolio(4000)
     young = loans["applied_on"] >= "2016-10"
@@ -177,6 +186,7 @@ def test_a_challenger_that_moves_decisions_far_needs_a_reason(scored, everyone):
     assert scored.run("promote", 2, "--reason", "collections improved")["champion"] == 2
 
 
+@pytest.mark.slow
 def test_a_version_built_with_a_withdrawn_file_is_not_promoted(scored, everyone):
     scored.send(everyone[["loan_id", "bad"]], "o.csv", "outcomes")
     scored.run("train")
@@ -189,6 +199,7 @@ def test_a_day_in_the_future_is_refused(trained, command):
     assert "is in the future" in trained.refusal(command, "--as-of", "2999-01-01")
 
 
+@pytest.mark.slow
 def test_reversals_that_come_a_few_at_a_time_add_up(scored, booked):
     bads, each = (
         booked[booked["bad"] == 1].sample(frac=1, random_state=0),

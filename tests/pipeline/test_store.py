@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+import pytest
 from lender import snapshot
 
 from oddsmith import load_version
@@ -66,6 +67,7 @@ def test_with_no_id_a_reused_name_holds_new_applicants(fresh, loans):
     assert len(fresh.ledger()) == 399
 
 
+@pytest.mark.slow
 def test_the_values_at_the_decision_train_and_a_changed_contract_reads_them_afresh(fresh, loans):
     words = np.where(loans["bad"] == 1, "bad", np.where(loans.index % 5 == 0, "late", "good"))
     told = loans.assign(bad=words, term=np.where(loans.index < 3000, 36, 36 + 24 * loans["bad"]))
@@ -138,6 +140,7 @@ def test_a_corrected_file_becomes_the_record_once_the_first_is_withdrawn(trained
     assert (action["file"], action["reason"]) == ("applications/a.csv", "the bureau was down")
 
 
+@pytest.mark.slow
 def test_outcomes_can_be_withdrawn_or_put_back(trained, applications):
     ended = applications[:250][["loan_id", "bad"]]
     trained.send(applications[:250], "a.csv")

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -43,6 +44,8 @@ def public_data():
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out unless asked for with `-m slow`")
     config.option.markexpr = config.option.markexpr or "not slow"
+    # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

@@ -115,7 +115,6 @@ def scoring_summary(result: "ScoringResult") -> Iterator[Block]:
         yield from validation_lines(summary.validation)
         if summary.quarantine:
             yield Line(f"  Those rows and their reasons are in {summary.quarantine}.")
-        yield from (Line(f"  {notice}", "warning") for notice in summary.notices)
     yield from (Line(describe_arriving(name)) for name in result.arriving)
     yield from (Line(notice, "warning") for notice in result.notices)
     if result.already_scored:

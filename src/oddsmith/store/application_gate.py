@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from oddsmith.common import progress
 from oddsmith.common.arrays import Integers
 from oddsmith.common.errors import InputError
 from oddsmith.engine.reader import Reading
-from oddsmith.schemas.contract import Column, Contract
+from oddsmith.schemas.contract import Column
 from oddsmith.schemas.receipt import Finding, Hold
 from oddsmith.store import holds, intake, received, tables
 from oddsmith.store.book import Book
@@ -56,7 +54,7 @@ def judge_applications(
     found, sound = None, []
     if len(valid) >= LEAST_ROWS and names:
         found = applications.find_breaks(
-            _rows(batch, engine.contract, names, _drawn(valid, SAMPLE_ROWS)),
+            batch.frame(engine.contract, names, _drawn(valid, SAMPLE_ROWS)),
             engine,
             version.profile,
             json.loads(version.file(SUITE).read_bytes()),
@@ -94,7 +92,7 @@ def _references(book: Book, version: Version, cleared: list[Batch]) -> Iterator[
             positions = _drawn(batch.positions(), SAMPLE_ROWS)
             own = [name for name in names if name in batch.receipt.sound]
             if len(positions) >= LEAST_ROWS:
-                yield Sound(_rows(batch, version.engine.contract, own, positions))
+                yield Sound(batch.frame(version.engine.contract, own, positions))
 
 
 def _own_findings(book: Book, batch: Batch, positions: Integers) -> Iterator[Finding]:
@@ -110,7 +108,7 @@ def _own_findings(book: Book, batch: Batch, positions: Integers) -> Iterator[Fin
         }
         contract = settings.for_model(named, keep_types=False)
         columns = contract.names("id", "date", "attribute", "protected")
-        rows = _rows(batch, contract, columns, _drawn(positions, _MOST_OWN_ROWS))
+        rows = batch.frame(contract, columns, _drawn(positions, _MOST_OWN_ROWS))
         unmet = applications.unmet(
             suite, rows.astype(dict.fromkeys(rows.select_dtypes("category"), object)), counted=True
         )
@@ -134,8 +132,3 @@ def _drawn(positions: Integers, most: int) -> Integers:
     if len(positions) <= most:
         return positions
     return np.sort(np.random.default_rng(0).choice(positions, most, replace=False))
-
-
-def _rows(batch: Batch, contract: Contract, names: list[str], positions: Integers) -> pd.DataFrame:
-    table = pa.concat_tables(part for _, part in batch.values(contract, names, positions))
-    return tables.to_frame(table.select([name for name in names if name in table.column_names]))

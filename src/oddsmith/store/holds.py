@@ -48,7 +48,7 @@ def record_verdicts(
         if whole := next((one for one in later if _covers(book, one, batch, reading)), None):
             receipt, reason = batch.receipt, f"held, and replaced by {whole.receipt.source}"
             receipt.replaced_by = whole.name
-            receipt.withdrawn = _action("withdraw", kind, receipt, reason)
+            receipt.withdrawn = action_on_file("withdraw", kind, receipt, reason)
     if before != after:
         with committing(book.project) as commit:
             for batch in after:
@@ -97,7 +97,7 @@ def accept(project: Project, name: str, reason: str) -> AcceptanceResult:
         result.was = "withdrawn" if receipt.withdrawn else "held"
         if kind == "applications" and receipt.hold:
             receipt.sound += [name for one in receipt.hold.findings for name in one.subjects]
-        receipt.accepted = _action("accept", kind, receipt, reason)
+        receipt.accepted = action_on_file("accept", kind, receipt, reason)
         receipt.cleared, receipt.provisional = True, False
         receipt.withdrawn = receipt.replaced_by = None
         with committing(project) as commit:
@@ -150,7 +150,7 @@ def _covers(book: Book, sound: Batch, broken: Batch, reading: Reading) -> bool:
     return book.database.execute(query).fetchall() == [(0,)]
 
 
-def _action(
+def action_on_file(
     action: Literal["accept", "withdraw"], kind: InboxKind, receipt: Receipt, reason: str
 ) -> Action:
     file = f"{kind}/{receipt.source}"

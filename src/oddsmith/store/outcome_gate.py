@@ -16,7 +16,7 @@ from oddsmith.schemas.policy import APPROVE
 from oddsmith.schemas.receipt import Hold
 from oddsmith.schemas.rows import OUTCOME
 from oddsmith.sources.inbox import inbox_files
-from oddsmith.store import holds, intake, received, tables
+from oddsmith.store import holds, intake, received
 from oddsmith.store.book import Book, outcome_reading
 from oddsmith.store.intake import Delivery
 from oddsmith.store.loans import Loans
@@ -170,8 +170,7 @@ class _Gate:
         for source in np.unique(unscored >> 32).tolist():
             batch, own = self._loans.sources[source][0], np.sort(unscored[unscored >> 32 == source])
             if all(map(batch.has, names)):
-                parts = batch.values(champion.engine.contract, names, own & 0xFFFFFFFF)
-                values = tables.to_frame(pa.concat_tables(part for _, part in parts))
+                values = batch.frame(champion.engine.contract, names, own & 0xFFFFFFFF)
                 found = pa.table({"loan": own, "pd": champion.model.predict_proba(values)[:, 1]})
                 self._loans.database.register("found", found)
                 self._run("UPDATE book SET pd = found.pd FROM found WHERE found.loan = book.loan")

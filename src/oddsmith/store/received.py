@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -104,6 +105,13 @@ class Batch:
                     if len(wanted) < len(held):
                         block = block.take(np.searchsorted(held, wanted))
                     yield span, reader.read(block).table
+
+    def frame(
+        self, contract: Contract, columns: Sequence[str], positions: Integers
+    ) -> pd.DataFrame:
+        """`values`, all at once. There must be at least one position."""
+        table = pa.concat_tables(part for _, part in self.values(contract, columns, positions))
+        return tables.to_frame(table.select([n for n in columns if n in table.column_names]))
 
 
 def open_batch(project: Project, kind: FileKind, name: str) -> Batch:

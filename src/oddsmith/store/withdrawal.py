@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from oddsmith.common import files
 from oddsmith.common.errors import InputError
-from oddsmith.schemas.records import Action
 from oddsmith.schemas.results import WithdrawalResult
 from oddsmith.schemas.scores import POSITION
 from oddsmith.store import ledger, received, registry, tables
 from oddsmith.store.book import Book
-from oddsmith.store.commits import StoreChangedError, committing, read_state, signed
+from oddsmith.store.commits import StoreChangedError, committing, read_state
+from oddsmith.store.holds import action_on_file
 from oddsmith.store.intake import find_received
 from oddsmith.store.ledger import Scoring, scores_sql
 from oddsmith.store.received import Batch
@@ -34,13 +34,7 @@ def withdraw(book: Book, name: str, reason: str) -> WithdrawalResult:
     every = ledger.scorings(project) if kind == "applications" else []
     own = [scoring for scoring in every if scoring.record.content == receipt.content]
     remarked = list(_remark(book, [s for s in every if s not in own])) if own else []
-    receipt.withdrawn = Action(
-        **signed(),
-        action="withdraw",
-        reason=reason,
-        file=f"{kind}/{receipt.source}",
-        rows=receipt.rows,
-    )
+    receipt.withdrawn = action_on_file("withdraw", kind, receipt, reason)
     with committing(project) as commit:
         if commit.state.scorings != scorings:
             raise StoreChangedError
